@@ -1,0 +1,8 @@
+"""Measures read off a cumulative curve of ranked rows."""
+
+from qini import uplift
+from qini.core.errors import InputError, UndefinedWarning
+from qini.core.results import Comparison, Curve, Estimate
+from qini.core.version import __version__
+
+__all__ = ["Comparison", "Curve", "Estimate", "InputError", "UndefinedWarning", "__version__", "uplift"]

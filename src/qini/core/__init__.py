@@ -1,0 +1,1 @@
+"""What every measure stands on: one sort, tallies, areas, influence values and intervals."""

@@ -1,0 +1,81 @@
+"""Intervals and tests that survive few responses and skewed amounts. docs/statistics.md has the method."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qini.core.results import Estimate
+
+ALPHA = 0.05
+Z = 1.959963984540054  # the standard normal's 1 - ALPHA/2 quantile
+
+
+@dataclass(frozen=True)
+class Noise:
+    """Sampling noise of one statistic, or of several as arrays.
+
+    As in a score test, a candidate for the truth is judged by the variance it would imply:
+    `variance + padding + drift * (candidate - estimate)`. The drift may widen but never narrow.
+    """
+
+    variance: Any
+    padding: Any
+    drift: Any
+
+    def __getitem__(self, which: Any) -> "Noise":
+        return Noise(self.variance[which], self.padding[which], self.drift[which])
+
+    def below(self, z: Any = Z) -> Any:
+        """How far under the estimate the truth may lie."""
+        return self._reach(z, -self.drift)
+
+    def above(self, z: Any = Z) -> Any:
+        return self._reach(z, self.drift)
+
+    def _reach(self, z: Any, drift: Any) -> Any:
+        shift = z**2 * np.maximum(drift, 0) / 2
+        return shift + np.sqrt(z**2 * (self.variance + self.padding) + shift**2)
+
+
+def interval(value: float, noise: Noise, z_below: float = Z, z_above: float = Z) -> Estimate:
+    low, high = value - noise.below(z_below), value + noise.above(z_above)
+    return Estimate(float(value), math.sqrt(noise.variance), float(low), float(high))
+
+
+def ratio_interval(top: float, top_noise: Noise, bottom: float, bottom_noise: Noise, covariance: float) -> Estimate:
+    """Fieller's interval: the ratios r for which `top - r * bottom` could be zero. `bottom` is positive."""
+    ratio = top / bottom
+    # Variances in terms of d = r - ratio, for the statistic `top - ratio * bottom`.
+    variance = max(top_noise.variance - 2 * ratio * covariance + ratio**2 * bottom_noise.variance, 0.0)
+    se = math.sqrt(variance) / bottom
+    padded_bottom = bottom_noise.variance + bottom_noise.padding
+    curvature = bottom**2 - Z**2 * padded_bottom
+    if curvature <= 0:
+        return Estimate(ratio, se, None, None)
+    at_estimate = variance + top_noise.padding + ratio**2 * bottom_noise.padding
+
+    def reach(side: int) -> float:
+        growth = 2 * side * (ratio * padded_bottom - covariance) + max(side * top_noise.drift, 0) * bottom
+        shift = Z**2 * growth / (2 * curvature)
+        return float(shift + math.sqrt(shift**2 + Z**2 * at_estimate / curvature))
+
+    return Estimate(ratio, se, ratio - reach(-1), ratio + reach(1))
+
+
+def p_value(value: float, noise: Noise) -> float:
+    """Two-sided, against zero. It is under ALPHA exactly where `interval` leaves zero out."""
+    variance = noise.variance + noise.padding + max(-noise.drift * value, 0)
+    return math.erfc(abs(value) / math.sqrt(2 * variance)) if variance > 0 else 1.0
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """P-values adjusted so that the chance of any false finding among them is held."""
+    adjusted = [1.0] * len(p_values)
+    largest = 0.0
+    for passed, test in enumerate(sorted(range(len(p_values)), key=p_values.__getitem__)):
+        largest = max(largest, (len(p_values) - passed) * p_values[test])
+        adjusted[test] = min(largest, 1.0)
+    return adjusted

@@ -1,0 +1,108 @@
+"""The one sort: exact, highest key first.
+
+NumPy sorts values several times faster than it sorts indexes. So each key becomes an integer of the
+same order, what must travel with it goes into the low bits, and those integers are sorted.
+"""
+
+import numpy as np
+
+from qini.core.arrays import Array, blocks
+
+FLAG_BITS = 2
+_FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
+# Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
+_SHRINK = 2.0**-640
+
+
+def sort_rows(key: Array) -> tuple[Array, Array]:
+    """Row numbers by falling key, and a mask over them of the last row of each tie group."""
+    if key.dtype.itemsize > 8:
+        key = np.unique(key, return_inverse=True)[1]  # no integer type is as wide as a long double
+    row_bits = (len(key) - 1).bit_length()
+    first, last = _ordinals(np.array([key.max(), key.min()]))
+    lost_bits = max(0, (int(last) - int(first)).bit_length() + row_bits - 64)
+
+    packed = np.empty(len(key), np.uint64)
+    for block in blocks(len(key)):
+        leading = (_ordinals(key[block]) - first).view(np.uint64)
+        leading >>= lost_bits
+        leading <<= row_bits
+        np.bitwise_or(leading, np.arange(block.start, block.stop, dtype=np.uint64), out=packed[block])
+    packed.sort()
+
+    ends = _group_ends(packed, row_bits)
+    packed &= (1 << row_bits) - 1
+    order = packed.view(np.int64)
+    if lost_bits and not ends.all():
+        _settle_clashes(key, order, ends, first, lost_bits)
+    return order, ends
+
+
+def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
+    """As `sort_rows`, but returns each row's flags in place of its number, which spares a gather.
+
+    None if the keys leave no room for the flags.
+    """
+    if key.dtype.itemsize > 8:
+        return None
+    packed = np.empty(len(key), np.int64)
+    for block in blocks(len(key)):
+        keys = key[block]
+        if keys.dtype == np.float64:
+            try:
+                with np.errstate(under="raise"):
+                    keys = keys * _SHRINK
+            except FloatingPointError:
+                return None
+        ordinals = _ordinals(keys)
+        if ordinals.min() < -_FLAGGED_LIMIT or ordinals.max() >= _FLAGGED_LIMIT:
+            return None
+        ordinals <<= FLAG_BITS
+        np.bitwise_or(ordinals, flags[block], out=packed[block])
+    packed.sort()
+    return packed.astype(np.uint8) & (1 << FLAG_BITS) - 1, _group_ends(packed.view(np.uint64), FLAG_BITS)
+
+
+def _ordinals(key: Array) -> Array:
+    """A new int64 array that rises as the key falls, and is equal where keys are equal."""
+    if key.dtype == np.uint64:
+        return (key ^ (2**63 - 1)).view(np.int64)
+    if key.dtype.kind != "f":
+        return ~key.astype(np.int64, copy=False)
+    sign_bit = 8 * key.dtype.itemsize - 1
+    bits = (0 - key).view(f"i{key.dtype.itemsize}")  # subtracting, unlike negating, merges 0.0 and -0.0
+    magnitude_of_negatives = bits >> sign_bit
+    magnitude_of_negatives &= (1 << sign_bit) - 1
+    bits ^= magnitude_of_negatives
+    return bits.astype(np.int64, copy=False)
+
+
+def _group_ends(packed: Array, low_bits: int) -> Array:
+    ends = np.ones(len(packed), bool)
+    for block in blocks(len(packed) - 1):
+        np.greater_equal(packed[block] ^ packed[1:][block], 1 << low_bits, out=ends[block])
+    return ends
+
+
+def _settle_clashes(key: Array, order: Array, ends: Array, first: np.int64, lost_bits: int) -> None:
+    """Order and split, in place, the runs whose leading bits are equal."""
+    run_ends = ends.copy()
+    stop = 0
+    for block in blocks(len(order)):
+        if block.stop <= stop:
+            continue
+        # Whole runs, a block or so at a time, to keep memory small.
+        start, stop = stop, block.stop + int(run_ends[block.stop - 1 :].argmax())
+        clashes = ~run_ends[start:stop]
+        clashes[1:] |= ~run_ends[start : stop - 1]
+        places = np.flatnonzero(clashes) + start
+        rows = order[places]
+        keys = key.take(rows)
+        if (keys[1:] <= keys[:-1]).all():
+            ends[places[:-1]] = keys[1:] != keys[:-1]
+            continue
+        run = np.cumsum(run_ends[places]) - run_ends[places]
+        lost = (_ordinals(keys) - first) & (1 << lost_bits) - 1
+        # These keys span fewer bits than the last ones, so the recursion ends.
+        within, ends[places] = sort_rows(-(run << lost_bits | lost))
+        order[places] = rows[within]

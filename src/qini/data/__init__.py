@@ -1,0 +1,1 @@
+"""The entrance: files and frames become columns, and columns are checked, once."""

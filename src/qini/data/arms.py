@@ -1,0 +1,56 @@
+"""Which rows were treated. Nothing here guesses."""
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.data.columns import Column, Label, as_label
+
+_MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
+_MEANS_CONTROL = {0, "control", "untreated"}
+_MOST_SHOWN = 6
+
+
+def split_arms(column: Column, treated: object, control: object) -> tuple[Array, Array | None]:
+    """A mask of the treated rows, and one of the rows in neither named arm, if there are any."""
+    if treated is None and control is None:
+        flags = column.as_flags()
+        if flags is not None and flags.any() and not flags.all():
+            return flags, None
+    column = column.coded()
+    spellings = dict(zip(column.labels, column.items or (), strict=True))
+    shown = ", ".join(repr(item) for item in list(spellings.values())[:_MOST_SHOWN])
+    shown += ", ..." * (len(spellings) > _MOST_SHOWN)
+    if len(spellings) == 1:
+        raise InputError(f"{column.name} has only one arm, {shown}. Give both treated and control rows.")
+
+    def find(option: str, wanted: object) -> Label | None:
+        if wanted is not None and as_label(wanted) not in spellings:
+            raise InputError(f"{column.name} has no row of the {option} arm {wanted!r}. Name one of {shown}.")
+        return None if wanted is None else as_label(wanted)
+
+    treated_label, control_label = find("treated", treated), find("control", control)
+    if treated_label is None or control_label is None:
+        if len(spellings) > 2:
+            raise InputError(
+                f"{column.name} has {len(spellings):,} arms: {shown}. Name the two to compare with "
+                "treated= and control= (--treated, --control)."
+            )
+        first, second = spellings
+        if treated is None and control is None:
+            if second in _MEANS_TREATED and first in _MEANS_CONTROL:
+                treated_label = second
+            elif first in _MEANS_TREATED and second in _MEANS_CONTROL:
+                treated_label = first
+            else:
+                raise InputError(f"{column.name} holds {shown}. Name the treated arm with treated= (--treated).")
+        in_order = treated_label == first or control_label == second
+        treated_label, control_label = (first, second) if in_order else (second, first)
+    if treated_label == control_label:
+        raise InputError(f"treated and control name the same arm of {column.name}. Name two of {shown}.")
+
+    is_treated = np.array([label == treated_label for label in column.labels])[column.values]
+    if len(spellings) == 2:
+        return is_treated, None
+    neither = np.array([label not in (treated_label, control_label) for label in column.labels])
+    return is_treated, neither[column.values]

@@ -1,0 +1,145 @@
+"""The main job: from an experiment with model scores to a decision."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
+
+from qini.core.compare import compare_pairs
+from qini.core.errors import InputError
+from qini.core.influence import Spread
+from qini.core.intervals import p_value
+from qini.core.results import FORMAT
+from qini.core.tally import rank
+from qini.core.version import __version__
+from qini.data.experiment import check_experiment
+from qini.data.options import check_number, check_share
+from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
+from qini.data.tables import read_columns
+from qini.uplift.coefficients import Coefficients
+from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
+from qini.uplift.decision import Choice
+from qini.uplift.report import Model, Report, Terms, Trial
+from qini.uplift.volumes import Volumes
+
+MOST_MODELS = 100  # every pair is compared, so the work grows with the square
+
+
+def evaluate(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    scores: str | Iterable[str],
+    cost: float | None = None,
+    value: float | None = None,
+    share: float | None = None,
+    audience: float | None = None,
+    weight: str | None = None,
+    treated: object = None,
+    control: object = None,
+    drop_missing: bool = False,
+) -> Report:
+    """Say which model to deploy, to how many people, and how sure that is.
+
+    Assumes that treatment was assigned at random, row by row, and that the scores were made without
+    these rows' outcomes.
+
+    Args:
+        data: A data frame, a dict of columns, or the path of a CSV or Parquet file.
+        outcome: The column of outcomes: 0/1, or an amount. More is better.
+        treatment: The column that says which arm each row was in.
+        scores: One column for each model. Higher means treat sooner.
+        cost: Of treating one person. Without it, the plan of greatest impact is found.
+        value: Of one unit of the outcome; 1 if not given.
+        share: A fixed volume, as a fraction, at which to compare the models.
+        audience: How many people the campaign could reach; the number of rows if not given.
+        weight: The column of sampling weights. Their scale does not matter.
+        treated: The label of the treated arm, where that would otherwise need a guess.
+        control: The label of the control arm, where there are more than two.
+        drop_missing: Leave out rows with a missing value, and count them, rather than refuse.
+
+    Raises:
+        InputError: With the column or option at fault, the cause and the way out.
+    """
+    scores = list(scores) if isinstance(scores, Iterable) and not isinstance(scores, str) else [scores]
+    roles = _roles(outcome, treatment, scores, weight)
+    if cost is not None:
+        cost = check_number("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
+    if value is not None:
+        value = check_number("value", value, hint="If the outcome is bad, such as churn, use its opposite")
+    if share is not None:
+        share = check_share(share)
+    if audience is not None:
+        audience = check_number("audience", audience, hint="Give the number of people you could treat")
+
+    given = dict(zip(roles, read_columns(data, list(roles.values())), strict=True))
+    experiment = check_experiment(
+        given, weighted=weight is not None, treated=treated, control=control, drop_missing=drop_missing
+    )
+    rows, unit = experiment.rows, experiment.outcome_unit
+    terms = Terms(cost, value, share, audience or float(len(rows)))
+    if not math.isfinite(terms.break_even / unit):
+        raise InputError("cost is too large beside value to compute with. State both in the same currency.")
+
+    spread = Spread.of(rows)
+    coefficients = None
+    estimates, areas, p_values, volumes = {}, {}, {}, {}
+    for name, score in zip(map(str, scores), experiment.scores, strict=True):
+        ranking = rank(score, rows)
+        group = ranking.group_of_rows()
+        totals = ranking.tally.points([-1])
+        coefficients = coefficients or Coefficients(experiment, totals, spread)
+        estimates[name], areas[name], noise = coefficients.of(ranking.tally, group)
+        p_values[name] = p_value(areas[name].value, noise)
+        volumes[name] = Volumes.of(ranking, group, rows, share)
+        del ranking, group  # before the next model's are made
+
+    choice = Choice(volumes, experiment, spread, terms)
+    control_mean, treated_mean = ((totals.total / totals.weight)[:, 0] * unit).tolist()
+    treated_rows = int(np.count_nonzero(rows.arm))
+    return Report(
+        format=FORMAT,
+        version=__version__,
+        rows=len(rows),
+        rows_dropped=experiment.left_out[MISSING],
+        rows_of_other_arms=experiment.left_out[OTHER_ARM],
+        rows_of_weight_zero=experiment.left_out[ZERO_WEIGHT],
+        decision=choice.decision(),
+        terms=terms,
+        experiment=Trial(
+            outcome=str(outcome),
+            treatment=str(treatment),
+            weight=None if weight is None else str(weight),
+            outcome_is_binary=rows.is_binary,
+            treated_rows=treated_rows,
+            control_rows=len(rows) - treated_rows,
+            treated_mean=treated_mean,
+            control_mean=control_mean,
+            average_uplift=choice.average_uplift(),
+        ),
+        models={
+            name: Model({key: own[key] for key in NORMALIZATIONS}, own["uplift_auc"], p_values[name], *choice.plans_of(name))
+            for name, own in estimates.items()
+        },
+        comparisons=compare_pairs(areas, spread, unit),
+        conventions={name: convention.definition for name, convention in CONVENTIONS.items()},
+    )
+
+
+def _roles(outcome: str, treatment: str, scores: list[str], weight: str | None) -> dict[str, str]:
+    """Column names, by what errors call them."""
+    if not 0 < len(scores) <= MOST_MODELS:
+        raise InputError(f"scores names {len(scores)} columns. Give from 1 to {MOST_MODELS}, one for each model.")
+    named = [("outcome", outcome), ("treatment", treatment), *(("score", score) for score in scores)]
+    if weight is not None:
+        named.append(("weight", weight))
+    seen: dict[str, str] = {}
+    for role, name in named:
+        if not isinstance(name, str | int | np.integer):
+            raise InputError(f"{role} must be the name of a column of data, not {type(name).__name__}.")
+        if name in seen and role != "weight":
+            raise InputError(f"Column {name!r} is given as {seen[name]} and again as {role}. Give it once.")
+        seen[name] = role
+    return {f"{role} column {name!r}": name for role, name in named}

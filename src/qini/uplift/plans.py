@@ -1,0 +1,86 @@
+"""Every model at every volume, side by side, with intervals that allow for trying them all."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.cuts import joint_covariance
+from qini.core.influence import Spread
+from qini.core.intervals import Noise, Z
+from qini.core.selection import critical_value, draw_errors, optimism
+from qini.core.tally import Rows
+from qini.uplift.volumes import Volumes
+
+EVERYONE = 0  # the first plan
+
+
+@dataclass(frozen=True)
+class Band:
+    """Noise, and the critical value that bounds all plans from below at once."""
+
+    noise: Noise
+    z: Array
+
+    def shows_gain(self, values: Array) -> Array:
+        return values > self.noise.below(self.z)[:, None]
+
+
+@dataclass(frozen=True)
+class Plans:
+    """Profits are per member of the audience, in units of the outcome."""
+
+    names: list[tuple[str, int]]  # a model, and a place in its volumes
+    profits: Array
+    covariance: Array
+    errors: Array
+    over_nobody: Band
+    over_everyone: Band
+
+    @classmethod
+    def of(cls, models: dict[str, Volumes], rows: Rows, spread: Spread, break_even: float) -> "Plans":
+        # By name, so that the seeded draws do not depend on the order in which models were given.
+        models = dict(sorted(models.items()))
+        names = [(name, place) for name, volumes in models.items() for place in range(len(volumes.shares))]
+        shares = np.concatenate([volumes.shares for volumes in models.values()])
+        usable = np.concatenate([volumes.usable for volumes in models.values()])
+        gains = [volumes.gains for volumes in models.values()]
+        kept = np.append(len(names) - 1, np.flatnonzero(usable & (shares < 1)))
+
+        profits = (np.concatenate([cuts.heights for cuts in gains]) - break_even * shares)[kept]
+        covariance = joint_covariance(gains, rows)[np.ix_(kept, kept)]
+        errors = draw_errors(covariance)
+
+        def band(baseline: int) -> Band:
+            """Of profits less `baseline` times that of treating everyone."""
+            powers = [cuts.leverage_powers(cuts.gradient[1] - baseline * cuts.gradient[1, :, -1:]) for cuts in gains]
+            variance = _variance_of_gaps(covariance, EVERYONE) if baseline else covariance.diagonal().clip(0)
+            z = np.full(len(kept), critical_value(errors[1:] - baseline * errors[EVERYONE]))
+            z[EVERYONE] = Z  # it was not picked: it is the question an experiment starts with
+            return Band(spread.noise(variance, np.hstack(powers)[:, kept]), z)
+
+        return cls([names[plan] for plan in kept], profits, covariance, errors, band(0), band(1))
+
+    def evidence(self, profits: Array) -> Array:
+        """For (plan, draw) profits: 1 if shown to pay; 2 if also shown to beat an everyone that pays."""
+        pays = self.over_nobody.shows_gain(profits)
+        beats = pays & pays[EVERYONE] & self.over_everyone.shows_gain(profits - profits[EVERYONE])
+        return pays.astype(np.int8) + beats
+
+    def choose(self, profits: Array, among: Array) -> Array:
+        """In each draw, the most profitable of the plans that have the strongest evidence."""
+        evidence = self.evidence(profits)[among]
+        return among[np.where(evidence == evidence.max(axis=0), profits[among], -np.inf).argmax(axis=0)]
+
+    def best(self, among: Array) -> int:
+        return int(self.choose(self.profits[:, None], among)[0])
+
+    def optimism(self, among: Array) -> float:
+        return optimism(self.profits, self.errors, lambda profits: self.choose(profits, among))
+
+    def within_noise_of(self, best: int) -> Array:
+        return self.profits[best] - self.profits <= Z * np.sqrt(_variance_of_gaps(self.covariance, best))
+
+
+def _variance_of_gaps(covariance: Array, plan: int) -> Array:
+    return (covariance.diagonal() - 2 * covariance[plan] + covariance[plan, plan]).clip(0)

@@ -1,0 +1,105 @@
+"""What `evaluate` returns. Fields have the names they have in the JSON."""
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from qini.core.results import Comparison, Estimate, plain
+
+Verdict = Literal["everyone", "target", "nobody", "undecided"]
+
+
+@dataclass(frozen=True)
+class Plan:
+    """Treat the top `share` by `model`, which is None where that is everyone.
+
+    Those scoring above `threshold` are treated, and `share_at_threshold` of those scoring exactly that.
+    Profits are as measured; the intervals allow for all the plans tried.
+    """
+
+    model: str | None
+    share: float
+    threshold: float | None
+    share_at_threshold: float | None
+    profit: Estimate
+    profit_over_everyone: Estimate
+    about_as_good: bool  # within noise of the best plan
+
+
+@dataclass(frozen=True)
+class Decision:
+    """The verdict, and the best plan whatever the verdict. Its profits are net of `optimism`."""
+
+    verdict: Verdict
+    reason: str
+    model: str | None
+    share: float
+    threshold: float | None
+    share_at_threshold: float | None
+    profit: Estimate
+    profit_over_everyone: Estimate
+    optimism: float  # how much of the best measured profit is put down to luck
+    profit_of_everyone: Estimate
+    plans_tried: int
+    comparisons: list[Comparison] | None  # of the models' profits at the share asked for
+
+
+@dataclass(frozen=True)
+class Model:
+    qini: dict[str, Estimate]  # by normalization
+    uplift_auc: Estimate
+    p_value: float  # two-sided, against a random ranking
+    best_plan: Plan
+    plans: list[Plan]
+
+
+@dataclass(frozen=True)
+class Trial:
+    outcome: str
+    treatment: str
+    weight: str | None
+    outcome_is_binary: bool
+    treated_rows: int
+    control_rows: int
+    treated_mean: float
+    control_mean: float
+    average_uplift: Estimate
+
+
+@dataclass(frozen=True)
+class Terms:
+    """The campaign as the user stated it. No cost counts as 0, and no value as 1."""
+
+    cost: float | None
+    value: float | None
+    share: float | None
+    audience: float
+
+    @property
+    def break_even(self) -> float:
+        """The uplift at which a contact pays for itself."""
+        return (self.cost or 0) / (self.value or 1)
+
+
+@dataclass(frozen=True, repr=False)
+class Report:
+    format: int
+    version: str
+    rows: int
+    rows_dropped: int  # for missing values, on request
+    rows_of_other_arms: int
+    rows_of_weight_zero: int
+    decision: Decision
+    terms: Terms
+    experiment: Trial
+    models: dict[str, Model]
+    comparisons: list[Comparison]  # on the unscaled Qini
+    conventions: dict[str, str]
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `qini uplift --json` prints."""
+        return plain(self)
+
+    def __repr__(self) -> str:
+        from qini.render.uplift_text import describe
+
+        return describe(self)
