@@ -35,12 +35,15 @@ class Cuts:
             weight_powers = np.tile(np.diff(merged.weight).ravel(), (3, 1))
         else:
             squares = rows.weight**2
-            weight_powers = np.array([np.bincount(cells, squares * w, size) for w in (1, rows.weight, squares)])
+            weight_powers = np.array(
+                [np.bincount(cells, squares * w, size) for w in (1, rows.weight, squares)]
+            )
         return cls(heights, gradient.reshape(2, size, -1), cells.astype(np.uint16), weight_powers)
 
     def leverage_powers(self, leverage: Array) -> Array:
         """Sums of squares, cubes and fourth powers over the rows, given (cell, share) leverages."""
-        return np.array([sums @ leverage**power for power, sums in enumerate(self.weight_powers, start=2)])
+        squares = leverage * leverage
+        return np.einsum("pc,pcs->ps", self.weight_powers, [squares, squares * leverage, squares * squares])
 
     def statistic(self, share: int, rows: Rows) -> Statistic:
         return Statistic.of(float(self.heights[share]), self.gradient[..., share], rows, self.cells)
@@ -50,7 +53,9 @@ def joint_covariance(rankings: Sequence[Cuts], rows: Rows) -> Array:
     """Between all heights of all rankings, in that order."""
     # Values are measured from their mean, so that a large offset costs no precision.
     centre = 0.0 if rows.is_binary else float(rows.value.mean())
-    gradients = [np.array([cuts.gradient[0] + centre * cuts.gradient[1], cuts.gradient[1]]) for cuts in rankings]
+    gradients = [
+        np.array([cuts.gradient[0] + centre * cuts.gradient[1], cuts.gradient[1]]) for cuts in rankings
+    ]
     terms = None if rows.flags is not None else _square_terms(rows, centre)
     table: list[list[Array]] = []
     for i, first in enumerate(rankings):
@@ -58,6 +63,18 @@ def joint_covariance(rankings: Sequence[Cuts], rows: Rows) -> Array:
         for second, gradient in zip(rankings[i:], gradients[i:], strict=True):
             table[i].append(covariance(gradients[i], gradient, _squares(first, second, rows, terms)))
     return np.block(table)
+
+
+def large_influences(rankings: Sequence[Cuts], rows: Rows) -> Array:
+    """As (height, row), for the rows that each hold over 1% of the variance of the curve's last height."""
+    whole = rankings[0].statistic(-1, rows)
+    large = np.flatnonzero(np.abs(whole.influence) > 0.1001 * whole.covariance(whole) ** 0.5)
+    weight = np.ones(len(large)) if rows.weight is None else rows.weight[large]
+    # In an order of their own, so that seeded draws meet the same rows however the input was ordered.
+    order = np.lexsort([weight, rows.value[large], *(cuts.cells[large] for cuts in rankings)])
+    large, weight = large[order], weight[order]
+    gradient = np.concatenate([cuts.gradient[:, cuts.cells[large]] for cuts in rankings], axis=2)
+    return (gradient[0].T + gradient[1].T * rows.value[large]) * weight
 
 
 def _square_terms(rows: Rows, centre: float) -> list[Array | None]:

@@ -14,7 +14,7 @@ from qini.core.intervals import Noise
 from qini.core.tally import Rows
 
 # How many large responses, not seen but possible, each variance allows for.
-_UNSEEN_RESPONSES = 1.0
+_UNSEEN_RESPONSES = 0.5
 
 
 @dataclass(frozen=True)
@@ -22,18 +22,19 @@ class Spread:
     """How values scatter about their mean, all rows pooled. It shows what a thin arm may be hiding."""
 
     skew: float  # how fast the variance grows with the mean: 1 - 2p for a 0/1 outcome
-    step: float  # the size of the deviations that make up most of the variance
+    step: float  # the size of a response, large ones counting for more: 1 for a 0/1 outcome
 
     @classmethod
     def of(cls, rows: Rows) -> "Spread":
         if rows.is_binary:
-            rate = np.count_nonzero(rows.value) / len(rows)
-            return cls(1 - 2 * rate, (1 - 3 * rate * (1 - rate)) ** 0.5)
+            return cls(1 - 2 * int(np.count_nonzero(rows.value)) / len(rows), 1.0)
         if rows.value.min() == rows.value.max():
             return cls(0.0, abs(float(rows.value[0])))
         deviation = rows.value - rows.value.mean()
-        second, third, fourth = _power_sums(deviation)
-        return cls(third / second, (fourth / second) ** 0.5)
+        second, third, _ = _power_sums(deviation)
+        step = 2 * second / np.abs(deviation, out=deviation).sum()
+        # Beyond that, the third moment speaks of a few giant values and not of the bulk.
+        return cls(float(np.clip(third / second, -step, step)), float(step))
 
     def noise(self, variance: Any, leverage_powers: Array) -> Noise:
         """`leverage_powers` holds the sums of the leverages' squares, cubes and fourth powers."""

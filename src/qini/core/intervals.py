@@ -45,7 +45,9 @@ def interval(value: float, noise: Noise, z_below: float = Z, z_above: float = Z)
     return Estimate(float(value), math.sqrt(noise.variance), float(low), float(high))
 
 
-def ratio_interval(top: float, top_noise: Noise, bottom: float, bottom_noise: Noise, covariance: float) -> Estimate:
+def ratio_interval(
+    top: float, top_noise: Noise, bottom: float, bottom_noise: Noise, covariance: float
+) -> Estimate:
     """Fieller's interval: the ratios r for which `top - r * bottom` could be zero. `bottom` is positive."""
     ratio = top / bottom
     # Variances in terms of d = r - ratio, for the statistic `top - ratio * bottom`.

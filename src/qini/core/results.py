@@ -52,6 +52,15 @@ class Comparison:
     difference: Estimate
     p_value: float
 
+    def seen_from(self, name: str) -> "Comparison":
+        """The same comparison with `name` as `a`."""
+        if name == self.a:
+            return self
+        gap = self.difference
+        if gap.low is not None and gap.high is not None:
+            gap = Estimate(-gap.value, gap.se, -gap.high, -gap.low)
+        return Comparison(self.b, self.a, gap, self.p_value)
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:

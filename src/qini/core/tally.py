@@ -11,7 +11,9 @@ from qini.core.sort import sort_flags, sort_rows
 
 # What a row adds to (weight, total) by arm, for each value of its flags: four 16-bit counters in one
 # integer, so that a single cumulative sum advances them all.
-_COUNTERS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], np.uint16).view(np.uint64)[:, 0]
+_COUNTERS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], np.uint16).view(np.uint64)[
+    :, 0
+]
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,9 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
             elif first in _MEANS_TREATED and second in _MEANS_CONTROL:
                 treated_label = first
             else:
-                raise InputError(f"{column.name} holds {shown}. Name the treated arm with treated= (--treated).")
+                raise InputError(
+                    f"{column.name} holds {shown}. Name the treated arm with treated= (--treated)."
+                )
         in_order = treated_label == first or control_label == second
         treated_label, control_label = (first, second) if in_order else (second, first)
     if treated_label == control_label:

@@ -7,13 +7,17 @@ from typing import Any
 from qini.core.errors import InputError
 
 
-def check_number(name: str, given: Any, *, zero_allowed: bool = False, most: float = math.inf, hint: str) -> float:
+def check_number(
+    name: str, given: Any, *, zero_allowed: bool = False, most: float = math.inf, hint: str
+) -> float:
     """`given` as a finite float above zero, or an error that ends with `hint`."""
     is_real = isinstance(given, Number) and not isinstance(given, bool | complex)
     number = float(given) if is_real else math.nan
     if math.isfinite(number) and 0 <= number <= most and (number > 0 or zero_allowed):
         return number
-    rule = ("0 or more" if zero_allowed else "above 0") + (f" and at most {most:g}" if most < math.inf else "")
+    rule = ("0 or more" if zero_allowed else "above 0") + (
+        f" and at most {most:g}" if most < math.inf else ""
+    )
     raise InputError(f"{name} must be a number, {rule}, not {given!r}. {hint}.")
 
 

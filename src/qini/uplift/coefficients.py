@@ -43,7 +43,9 @@ class Coefficients:
         rows = self._experiment.rows
         cells = cells_of(rows, group, tally.groups)
         defined = {name: kind.height for name, kind in CONVENTIONS.items() if name not in self._undefined}
-        areas = {height: Statistic.of(*area_gradient(tally, height), rows, cells) for height in {*defined.values()}}
+        areas = {
+            height: Statistic.of(*area_gradient(tally, height), rows, cells) for height in {*defined.values()}
+        }
         noises = {height: area.noise(self._spread) for height, area in areas.items()}
         estimates = self._undefined | {
             name: self._estimate(areas[height], noises[height], self._divisors.get(name))

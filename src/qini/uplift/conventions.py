@@ -98,14 +98,22 @@ def _overall_effect(totals: Tally) -> Divisor:
 
 NORMALIZATIONS = {
     "optimum": Convention(
-        QINI, "Qini area over that of a ranking that knows every outcome (scikit-uplift's default)", True, _optimum
+        QINI,
+        "Qini area over that of a ranking that knows every outcome (scikit-uplift's default)",
+        True,
+        _optimum,
     ),
     "zero_downlift": Convention(
         QINI, "Qini area over the best if nobody is harmed (Radcliffe and Surry's q0)", True, _zero_downlift
     ),
-    "unscaled": Convention(QINI, "Qini area over the squared number of rows (Radcliffe and Surry's Q)", False, None),
+    "unscaled": Convention(
+        QINI, "Qini area over the squared number of rows (Radcliffe and Surry's Q)", False, None
+    ),
     "overall_effect": Convention(
-        QINI, "Qini area over rows times the size of the overall effect (causalml's default)", False, _overall_effect
+        QINI,
+        "Qini area over rows times the size of the overall effect (causalml's default)",
+        False,
+        _overall_effect,
     ),
 }
 UPLIFT_AUC = Convention(

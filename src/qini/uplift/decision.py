@@ -19,7 +19,9 @@ _TOO_THIN = f"an arm has fewer than {FEWEST_ROWS} rows' worth of weight at this 
 class Choice:
     """The plans of all models, priced in the user's terms."""
 
-    def __init__(self, models: dict[str, Volumes], experiment: Experiment, spread: Spread, terms: Terms) -> None:
+    def __init__(
+        self, models: dict[str, Volumes], experiment: Experiment, spread: Spread, terms: Terms
+    ) -> None:
         self._models, self._experiment, self._spread, self._terms = models, experiment, spread, terms
         self._plans = Plans.of(models, experiment.rows, spread, terms.break_even / experiment.outcome_unit)
         self._money = terms.audience * (terms.value or 1) * experiment.outcome_unit
@@ -46,7 +48,11 @@ class Choice:
         at_share = None
         if self._terms.share is not None:
             rows = self._experiment.rows
-            gains = {name: model.gains.statistic(0, rows) for name, model in self._models.items() if model.usable[0]}
+            gains = {
+                name: model.gains.statistic(0, rows)
+                for name, model in self._models.items()
+                if model.usable[0]
+            }
             at_share = compare_pairs(gains, self._spread, self._money)
         return Decision(
             verdict=verdict,
@@ -55,6 +61,7 @@ class Choice:
             share=best.share,
             threshold=best.threshold,
             share_at_threshold=best.share_at_threshold,
+            treated_at_threshold=best.treated_at_threshold,
             profit=_less(best.profit, luck),
             profit_over_everyone=_less(best.profit_over_everyone, luck),
             optimism=luck,
@@ -69,7 +76,10 @@ class Choice:
 
     def _verdict(self, best: Plan, everyone: Estimate) -> tuple[Verdict, str]:
         if not self._has_enough_rows:
-            return "undecided", f"An arm has fewer than {FEWEST_ROWS} rows' worth of weight: too few to judge by."
+            return (
+                "undecided",
+                f"An arm has fewer than {FEWEST_ROWS} rows' worth of weight: too few to judge by.",
+            )
         if _shows_gain(everyone):
             if _shows_gain(best.profit) and _shows_gain(best.profit_over_everyone):
                 return "target", "The best plan is shown to pay, and to beat treating everyone."
@@ -91,15 +101,13 @@ class Choice:
             over_nobody = Estimate.undefined(_TOO_THIN)
         as_good = bool(self._as_good[plan])
         if plan == EVERYONE:
-            return Plan(None, 1.0, None, None, over_nobody, over_everyone, as_good)
+            return Plan(None, 1.0, None, None, None, over_nobody, over_everyone, as_good)
         name, place = plans.names[plan]
-        model = self._models[name]
-        share, at_threshold = float(model.shares[place]), float(model.shares_at_threshold[place])
-        return Plan(name, share, model.thresholds[place], at_threshold, over_nobody, over_everyone, as_good)
+        return Plan(name, *self._models[name].cut_offs[place], over_nobody, over_everyone, as_good)
 
     def _unusable(self, model: str | None) -> Plan:
         unknown = Estimate.undefined(_TOO_THIN)
-        return Plan(model, self._terms.share or 1.0, None, None, unknown, unknown, False)
+        return Plan(model, self._terms.share or 1.0, None, None, None, unknown, unknown, False)
 
 
 def _shows_gain(profit: Estimate) -> bool:

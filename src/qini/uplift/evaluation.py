@@ -120,7 +120,12 @@ def evaluate(
             average_uplift=choice.average_uplift(),
         ),
         models={
-            name: Model({key: own[key] for key in NORMALIZATIONS}, own["uplift_auc"], p_values[name], *choice.plans_of(name))
+            name: Model(
+                {key: own[key] for key in NORMALIZATIONS},
+                own["uplift_auc"],
+                p_values[name],
+                *choice.plans_of(name),
+            )
             for name, own in estimates.items()
         },
         comparisons=compare_pairs(areas, spread, unit),
@@ -131,7 +136,9 @@ def evaluate(
 def _roles(outcome: str, treatment: str, scores: list[str], weight: str | None) -> dict[str, str]:
     """Column names, by what errors call them."""
     if not 0 < len(scores) <= MOST_MODELS:
-        raise InputError(f"scores names {len(scores)} columns. Give from 1 to {MOST_MODELS}, one for each model.")
+        raise InputError(
+            f"scores names {len(scores)} columns. Give from 1 to {MOST_MODELS}, one for each model."
+        )
     named = [("outcome", outcome), ("treatment", treatment), *(("score", score) for score in scores)]
     if weight is not None:
         named.append(("weight", weight))

@@ -50,7 +50,13 @@ def qini_coefficient(
 
 
 def uplift_auc(
-    outcome: Any, score: Any, treatment: Any, *, weight: Any = None, treated: object = None, control: object = None
+    outcome: Any,
+    score: Any,
+    treatment: Any,
+    *,
+    weight: Any = None,
+    treated: object = None,
+    control: object = None,
 ) -> float:
     """scikit-uplift's `uplift_auc_score`: the uplift curve's area over a perfect ranking's, for 0/1 outcomes."""
     try:
@@ -82,24 +88,40 @@ def uplift_at(
 
 
 def qini_curve(
-    outcome: Any, score: Any, treatment: Any, *, weight: Any = None, treated: object = None, control: object = None
+    outcome: Any,
+    score: Any,
+    treatment: Any,
+    *,
+    weight: Any = None,
+    treated: object = None,
+    control: object = None,
 ) -> Curve:
     """Extra outcomes among the treated rows so far: y_t - y_c * n_t / n_c against n."""
     return _curve("qini", QINI, _checked(outcome, score, treatment, weight, treated, control))
 
 
 def uplift_curve(
-    outcome: Any, score: Any, treatment: Any, *, weight: Any = None, treated: object = None, control: object = None
+    outcome: Any,
+    score: Any,
+    treatment: Any,
+    *,
+    weight: Any = None,
+    treated: object = None,
+    control: object = None,
 ) -> Curve:
     """What treating all n rows so far would gain: n * (y_t / n_t - y_c / n_c) against n."""
     return _curve("uplift", UPLIFT, _checked(outcome, score, treatment, weight, treated, control))
 
 
-def _checked(outcome: Any, score: Any, treatment: Any, weight: Any, treated: object, control: object) -> Experiment:
+def _checked(
+    outcome: Any, score: Any, treatment: Any, weight: Any, treated: object, control: object
+) -> Experiment:
     given = {"outcome": outcome, "treatment": treatment, "score": score}
     if weight is not None:
         given["weight"] = weight
-    return check_experiment(given, weighted=weight is not None, treated=treated, control=control, drop_missing=None)
+    return check_experiment(
+        given, weighted=weight is not None, treated=treated, control=control, drop_missing=None
+    )
 
 
 def _coefficient(experiment: Experiment, convention: Convention) -> float:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.cuts import joint_covariance
+from qini.core.cuts import joint_covariance, large_influences
 from qini.core.influence import Spread
 from qini.core.intervals import Noise, Z
-from qini.core.selection import critical_value, draw_errors, optimism
+from qini.core.selection import Errors, critical_value, optimism
 from qini.core.tally import Rows
 from qini.uplift.volumes import Volumes
 
@@ -33,7 +33,7 @@ class Plans:
     names: list[tuple[str, int]]  # a model, and a place in its volumes
     profits: Array
     covariance: Array
-    errors: Array
+    errors: Errors
     over_nobody: Band
     over_everyone: Band
 
@@ -49,13 +49,15 @@ class Plans:
 
         profits = (np.concatenate([cuts.heights for cuts in gains]) - break_even * shares)[kept]
         covariance = joint_covariance(gains, rows)[np.ix_(kept, kept)]
-        errors = draw_errors(covariance)
+        errors = Errors.draw(covariance, large_influences(gains, rows)[kept])
 
         def band(baseline: int) -> Band:
             """Of profits less `baseline` times that of treating everyone."""
-            powers = [cuts.leverage_powers(cuts.gradient[1] - baseline * cuts.gradient[1, :, -1:]) for cuts in gains]
+            powers = [
+                cuts.leverage_powers(cuts.gradient[1] - baseline * cuts.gradient[1, :, -1:]) for cuts in gains
+            ]
             variance = _variance_of_gaps(covariance, EVERYONE) if baseline else covariance.diagonal().clip(0)
-            z = np.full(len(kept), critical_value(errors[1:] - baseline * errors[EVERYONE]))
+            z = np.full(len(kept), critical_value(errors.gaussian[1:] - baseline * errors.gaussian[EVERYONE]))
             z[EVERYONE] = Z  # it was not picked: it is the question an experiment starts with
             return Band(spread.noise(variance, np.hstack(powers)[:, kept]), z)
 

@@ -12,7 +12,9 @@ Verdict = Literal["everyone", "target", "nobody", "undecided"]
 class Plan:
     """Treat the top `share` by `model`, which is None where that is everyone.
 
-    Those scoring above `threshold` are treated, and `share_at_threshold` of those scoring exactly that.
+    Those scoring above `threshold` are treated. `share_at_threshold` of all people score exactly that,
+    and the fraction `treated_at_threshold` of them are treated too.
+
     Profits are as measured; the intervals allow for all the plans tried.
     """
 
@@ -20,6 +22,7 @@ class Plan:
     share: float
     threshold: float | None
     share_at_threshold: float | None
+    treated_at_threshold: float | None
     profit: Estimate
     profit_over_everyone: Estimate
     about_as_good: bool  # within noise of the best plan
@@ -35,6 +38,7 @@ class Decision:
     share: float
     threshold: float | None
     share_at_threshold: float | None
+    treated_at_threshold: float | None
     profit: Estimate
     profit_over_everyone: Estimate
     optimism: float  # how much of the best measured profit is put down to luck

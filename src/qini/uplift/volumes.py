@@ -21,8 +21,7 @@ class Volumes:
     """By rising share. The last is always everyone."""
 
     shares: Array
-    thresholds: list[float]
-    shares_at_threshold: Array
+    cut_offs: list[tuple[float, float, float, float]]  # as in a `Plan`, from its share on
     gains: Cuts  # extra outcomes per member of the audience
     usable: Array
 
@@ -33,11 +32,13 @@ class Volumes:
         last_group, part = ranking.tally.locate(shares)
         keys = ranking.keys(last_group)
         thresholds = (keys.astype(float if keys.dtype.kind in "bf" else keys.dtype) + 0).tolist()
+        tied = (ranking.tally.x[last_group + 1] - ranking.tally.x[last_group]) / ranking.tally.x[-1]
+        cut_offs = list(zip(shares.tolist(), thresholds, tied.tolist(), part.tolist(), strict=True))
         # An arm's leverages add up to the share, so their squares tell how many rows carry it.
         squares = gains.weight_powers[0][:, None] * gains.gradient[1] ** 2
         by_arm = squares.reshape(rows.arms, -1, len(shares)).sum(axis=1)
         usable = ((by_arm > 0) & (shares**2 > by_arm * (FEWEST_ROWS - 1e-6))).all(axis=0)
-        return cls(shares, thresholds, part, gains, usable)
+        return cls(shares, cut_offs, gains, usable)
 
 
 def _grid(tally: Tally) -> Array:

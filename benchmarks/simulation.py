@@ -1,0 +1,156 @@
+"""Simulated experiments whose truth is known, and what `evaluate` makes of them.
+
+The truth comes from the population's rates by the formulas here, with no help from the library.
+"""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qini import uplift
+
+PEOPLE = 200_000
+MODELS = ["sharp", "blurred", "graded", "random"]
+
+
+@dataclass(frozen=True)
+class Design:
+    rows: int
+    treated: float  # share
+    rate: float  # of response without treatment, on average
+    amounts: float = 0  # the log-normal sigma of what a responder spends; 0 for a 0/1 outcome
+    weighted: bool = False
+    # "varied": uplift rises with the score, and about half the contacts pay.
+    # "flat" and "none": uplift is the same for all, or zero, and every contact loses a hair.
+    effect: str = "varied"
+
+    def __str__(self):
+        outcome = f"{self.rate:.0%}" + (f" spend, sigma {self.amounts:g}" if self.amounts else "")
+        arms = f"{self.treated * 100:.0f}/{100 - self.treated * 100:.0f}"
+        return f"{self.rows:,} rows, {arms}, {outcome}{', weighted' * self.weighted}"
+
+    @property
+    def responses_are_plentiful(self):
+        """The smaller arm expects 100 responses, or 400 where their sizes are skewed."""
+        return self.rows * min(self.treated, 1 - self.treated) * self.rate >= (400 if self.amounts else 100)
+
+
+class Population:
+    def __init__(self, design):
+        self.design = design
+        rng = np.random.default_rng(0)
+        trait = rng.random(PEOPLE)
+        sharp = trait + 0.1 * rng.normal(size=PEOPLE)
+        self.scores = {
+            "sharp": sharp,
+            "blurred": sharp + 0.3 * rng.normal(size=PEOPLE),
+            "graded": np.digitize(trait, [0.4, 0.75, 0.93]),
+            "random": rng.random(PEOPLE),
+        }
+        # Responses are likelier at the top even where uplift is not: the hard case for a test.
+        self.base = design.rate * (0.4 + 1.2 * trait)
+        self.lift = design.rate * {"varied": 1.6 * trait - 0.3, "flat": 0.5, "none": 0.0}[design.effect]
+        self.lift = np.broadcast_to(self.lift, PEOPLE)
+        assert (self.base + self.lift).max() <= 1
+        self.cost = design.rate * {"varied": 0.5, "flat": 0.501, "none": 0.001}[design.effect]
+
+    def draw(self, seed):
+        design, rng = self.design, np.random.default_rng([1, seed])
+        who = rng.integers(PEOPLE, size=design.rows)
+        treated = rng.random(design.rows) < design.treated
+        outcome = rng.random(design.rows) < self.base[who] + self.lift[who] * treated
+        if design.amounts:
+            outcome = outcome * rng.lognormal(-(design.amounts**2) / 2, design.amounts, design.rows)
+        columns = {name: score[who] for name, score in self.scores.items()}
+        return columns | {"y": outcome, "t": treated, "w": rng.lognormal(0, 0.5, design.rows)}
+
+    @cached_property
+    def gain_curves(self):
+        curves = {}
+        for name, score in self.scores.items():
+            group = np.unique(-score, return_inverse=True)[1]
+            curves[name] = [np.append(0, np.bincount(group, w).cumsum() / PEOPLE) for w in (None, self.lift)]
+        return curves
+
+    def profit(self, model, share):
+        return np.interp(share, *self.gain_curves[model or "random"]) - self.cost * share
+
+    @cached_property
+    def coefficients(self):
+        p = self.design.treated
+        a, b, effect = p * (self.base + self.lift).mean(), (1 - p) * self.base.mean(), self.lift.mean()
+        e = p * effect
+        x = np.cumsum([0, a, 1 - p - b, p - a, b])  # responders are the few, so controls who do come last
+        divisors = {
+            "unscaled": 1,
+            "optimum": excess_area([0, a, 1 - b, 1], [0, a, a, e]),
+            "zero_downlift": e * (1 - e) / 2,
+            "overall_effect": abs(e),
+            "uplift_auc": p * excess_area(x, x * [0, 1, 1, a / p, effect]),
+        }
+        return {
+            model: {name: p * excess_area(*curve) / divisor for name, divisor in divisors.items() if divisor}
+            for model, curve in self.gain_curves.items()
+        }
+
+
+def excess_area(x, y):
+    return np.trapezoid(y, x) - x[-1] * y[-1] / 2
+
+
+def covers(estimate, truth):
+    """An unbounded interval covers everything."""
+    return estimate.low is None or estimate.low <= truth <= estimate.high
+
+
+def observe(population, seed):
+    """Pairs of what was measured and how it came out, for one experiment."""
+    design, truth = population.design, population.coefficients
+    report = uplift.evaluate(
+        population.draw(seed),
+        outcome="y",
+        treatment="t",
+        scores=MODELS,
+        weight="w" if design.weighted else None,
+        cost=population.cost,
+        audience=1,
+    )
+    for name, model in report.models.items():
+        for convention, estimate in (model.qini | {"uplift_auc": model.uplift_auc}).items():
+            if estimate.reason is None and convention in truth[name]:
+                yield ("cover", convention, name), covers(estimate, truth[name][convention])
+        if design.effect != "varied":
+            yield ("reject", "random", name), model.p_value < 0.05
+    for pair in report.comparisons:
+        gap = truth[pair.a]["unscaled"] - truth[pair.b]["unscaled"]
+        yield ("cover", "difference", pair.a + pair.b), covers(pair.difference, gap)
+    if design.effect != "varied":
+        yield ("reject", "any pair", ""), any(pair.p_value < 0.05 for pair in report.comparisons)
+
+    decision = report.decision
+    profit = population.profit(decision.model, decision.share)
+    gap = profit - population.profit(None, 1)
+    yield ("plan", "cover", ""), covers(decision.profit, profit)
+    yield (
+        ("plan", "cover over everyone", ""),
+        decision.share == 1 or covers(decision.profit_over_everyone, gap),
+    )
+    yield ("plan", "claim", ""), decision.verdict in ("target", "everyone")
+    yield ("plan", "bias", ""), decision.profit.value - profit
+    plans = [plan for model in report.models.values() for plan in model.plans]
+    peak = max(plans, key=lambda plan: plan.profit.value)
+    yield ("plan", "naive bias", ""), peak.profit.value - population.profit(peak.model, peak.share)
+
+
+def simulate(design, runs):
+    """Means over the runs, as {(kind, measure): [one for each model or pair]}."""
+    population = Population(design)
+    seen, means = defaultdict(list), defaultdict(list)
+    for seed in range(runs):
+        for key, result in observe(population, seed):
+            seen[key].append(result)
+    for (kind, measure, _), results in seen.items():
+        means[kind, measure].append(float(np.mean(results)))
+    return dict(means)

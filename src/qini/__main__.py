@@ -1,0 +1,3 @@
+from qini.cli import app
+
+app(prog_name="qini")

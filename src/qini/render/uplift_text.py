@@ -1,0 +1,232 @@
+"""An uplift report in plain words: the decision, then the evidence for it."""
+
+import math
+from itertools import groupby, pairwise
+from textwrap import wrap
+
+from qini.core.intervals import ALPHA
+from qini.core.results import Comparison
+from qini.render.text import (
+    decimals_for,
+    number,
+    percent,
+    printable,
+    probability,
+    shared_decimals,
+    table,
+    value_and_interval,
+)
+from qini.uplift.report import Model, Report
+
+_WIDTH = 100
+
+
+def describe(report: Report) -> str:
+    sections = [_headline, _profits, _allowance, _experiment, _models, _gains_at_share, _rankings, _footnotes]
+    return "\n\n".join("\n".join(lines) for section in sections if (lines := section(report)))
+
+
+def _paragraph(text: str, first: str = "") -> list[str]:
+    return wrap(
+        printable(text),
+        _WIDTH,
+        initial_indent=first,
+        subsequent_indent=" " * len(first),
+        break_on_hyphens=False,
+    )
+
+
+def _gain(report: Report) -> str:
+    unpriced = not report.terms.cost and report.terms.value is None
+    return f"Extra {report.experiment.outcome}" if unpriced else "Profit"
+
+
+def _headline(report: Report) -> list[str]:
+    decision = report.decision
+    if decision.verdict == "target":
+        return _paragraph(f"Treat {_best_plan(report)}.")
+    verdict = {
+        "everyone": "Treat everyone: no model is shown to add anything.",
+        "nobody": f"Treat nobody. {decision.reason}",
+        "undecided": f"This experiment cannot tell. {decision.reason}",
+    }[decision.verdict]
+    if report.terms.share is None or decision.model is None:
+        return _paragraph(verdict)
+    at_share = f"At the volume you asked for, the best plan is {_best_plan(report)}."
+    if decision.verdict == "everyone":
+        return _paragraph(at_share) + _paragraph(f"If you can, treat everyone. {decision.reason}")
+    return _paragraph(verdict) + _paragraph(at_share)
+
+
+def _best_plan(report: Report) -> str:
+    decision, audience = report.decision, report.terms.audience
+    assert decision.model is not None
+    cut = report.models[decision.model].best_plan
+    threshold = _threshold(report.models[decision.model])
+    rule = f"score {threshold} or more"
+    tied, treated = cut.share_at_threshold or 0, cut.treated_at_threshold or 1
+    if tied * (1 - treated) > 0.001:
+        rule = f"scores above {threshold} and a random {percent(treated)} of those at it"
+    people = f"{decision.share * audience:,.0f} of {audience:,.0f} people"
+    return f"the top {percent(decision.share)} by {decision.model}: {people}, {rule}"
+
+
+def _threshold(model: Model) -> str:
+    """Rounded only so far that it still picks the same people, to judge by the nearest other volume."""
+    threshold = model.best_plan.threshold
+    thresholds = [plan.threshold for plan in model.plans if plan.threshold is not None]
+    gaps = [a - b for a, b in pairwise(thresholds) if threshold in (a, b) and 0 < a - b < math.inf]
+    if threshold is None or not gaps or (model.best_plan.share_at_threshold or 0) > 0.001:
+        return str(threshold).removesuffix(".0")
+    return str(round(threshold, decimals_for(min(gaps), 4))).removesuffix(".0")
+
+
+def _profits(report: Report) -> list[str]:
+    decision, gain = report.decision, _gain(report)
+    if decision.verdict == "target":
+        rows = [(f"{gain} over treating nobody", decision.profit)]
+        rows += [(f"{gain} over treating everyone", decision.profit_over_everyone)]
+    else:
+        rows = [(f"{gain} from treating everyone", decision.profit_of_everyone)]
+        if decision.model is not None:
+            plan = f"the top {percent(decision.share)} by {decision.model}"
+            rows += [(f"{gain} from the best plan, {plan}", decision.profit)]
+            rows += [("The best plan less treating everyone", decision.profit_over_everyone)]
+    decimals = shared_decimals([estimate for _, estimate in rows])
+    return table([[label, *value_and_interval(estimate, decimals)] for label, estimate in rows], "<><", "  ")
+
+
+def _allowance(report: Report) -> list[str]:
+    decision, terms = report.decision, report.terms
+    if decision.profit.reason is not None:
+        return _paragraph(f"No plan can be measured: {decision.profit.reason}.", "  ")
+    text = "95% intervals"
+    if decision.plans_tried > 1:
+        models = f"{len(report.models)} model{'s' * (len(report.models) > 1)}"
+        text += f", allowing for having tried {decision.plans_tried} plans from {models}"
+    luck = number(decision.optimism, shared_decimals([decision.profit]))
+    lines = _paragraph(f"{text}.", "  ")
+    if luck.strip("0."):
+        lines += _paragraph(
+            f"The best plan's figures are {luck} less than measured, for the luck in coming first.", "  "
+        )
+    if decision.verdict == "target" and (alternatives := _about_as_good(report)):
+        lines += _paragraph(f"About as good: {alternatives}.", "  ")
+    if terms.cost is None:
+        lines += _paragraph("No cost was given, so the best plan is the one of greatest impact.", "  ")
+    return lines
+
+
+def _about_as_good(report: Report) -> str:
+    found = []
+    for name, model in report.models.items():
+        ranges = []
+        for as_good, plans in groupby(
+            model.plans, lambda plan: plan.about_as_good and plan.model is not None
+        ):
+            shares = [plan.share for plan in plans]
+            if as_good and (name, shares) != (report.decision.model, [report.decision.share]):
+                ranges.append(" to ".join(map(percent, sorted({shares[0], shares[-1]}))))
+        if ranges:
+            found.append(f"{name} at {', '.join(ranges)}")
+    return "; ".join(found)
+
+
+def _experiment(report: Report) -> list[str]:
+    trial = report.experiment
+    scale, sign, unit = (100, "%", " points") if trial.outcome_is_binary else (1, "", "")
+    uplift = trial.average_uplift.times(scale)
+    decimals = shared_decimals([uplift])
+    treated, control = (
+        number(mean * scale, decimals) + sign for mean in (trial.treated_mean, trial.control_mean)
+    )
+    value, interval = value_and_interval(uplift, decimals)
+    sentences = [
+        f"{report.rows:,} people, {percent(trial.treated_rows / report.rows)} treated. "
+        f"{trial.outcome}: {treated} treated, {control} control.",
+        f"Average uplift {value}{unit} {interval}.",
+    ]
+    if report.terms.cost:
+        sentences[-1] += f" Break-even is {number(report.terms.break_even * scale, decimals)}."
+    if trial.weight is not None:
+        sentences.append(f"Weighted by {trial.weight}.")
+    left_out = {
+        "with a missing value": report.rows_dropped,
+        "in other arms": report.rows_of_other_arms,
+        "of weight zero": report.rows_of_weight_zero,
+    }
+    if counts := [f"{count:,} {reason}" for reason, count in left_out.items() if count]:
+        sentences.append(f"Rows left out: {'; '.join(counts)}.")
+    labels = ["Experiment  "] + [" " * 12] * (len(sentences) - 1)
+    return [line for text, label in zip(sentences, labels, strict=True) for line in _paragraph(text, label)]
+
+
+def _lead_normalization(report: Report) -> str:
+    model = next(iter(report.models.values()))
+    return "optimum" if model.qini["optimum"].reason is None else "unscaled"
+
+
+def _best_ranking_first(report: Report) -> list[str]:
+    return sorted(report.models, key=lambda name: -report.models[name].qini["unscaled"].value)
+
+
+def _models(report: Report) -> list[str]:
+    normalization = _lead_normalization(report)
+    qini_decimals = shared_decimals([model.qini[normalization] for model in report.models.values()])
+    money_decimals = shared_decimals([report.decision.profit, report.decision.profit_of_everyone])
+    volume = "Best volume" if report.terms.share is None else "Volume"
+    rows = [
+        ["Model", "Beats random?", f"Qini ({normalization})", "", volume, f"{_gain(report)}, as measured"]
+    ]
+    for name in _best_ranking_first(report):
+        model = report.models[name]
+        answer = "yes" if model.qini["unscaled"].value > 0 else "no, worse"
+        rows.append(
+            [
+                name,
+                f"{answer if model.p_value < ALPHA else 'not shown'} ({probability(model.p_value)})",
+                *value_and_interval(model.qini[normalization], qini_decimals),
+                percent(model.best_plan.share),
+                value_and_interval(model.best_plan.profit, money_decimals)[0],
+            ]
+        )
+    return table(rows, "<<><>>")
+
+
+def _gains_at_share(report: Report) -> list[str]:
+    decision = report.decision
+    if not decision.comparisons or decision.model is None:
+        return []
+    question = f"Does {decision.model} gain more than the others at {percent(decision.share)}?"
+    return _lead_over_others(question, decision.model, decision.comparisons, _gain(report))
+
+
+def _rankings(report: Report) -> list[str]:
+    if not report.comparisons:
+        return []
+    leader = _best_ranking_first(report)[0]
+    return _lead_over_others(
+        f"Is {leader} the better ranking overall?", leader, report.comparisons, "Qini (unscaled)"
+    )
+
+
+def _lead_over_others(question: str, leader: str, comparisons: list[Comparison], measure: str) -> list[str]:
+    pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
+    decimals = shared_decimals([pair.difference for pair in pairs])
+    rows = [["Against", "Answer", f"Lead: {measure}", ""]]
+    for pair in sorted(pairs, key=lambda pair: pair.difference.value):
+        answer = "cannot tell" if pair.p_value >= ALPHA else "yes" if pair.difference.value > 0 else "no"
+        verdict = f"{answer} ({probability(pair.p_value)})" if pair.difference.se else "no difference"
+        rows.append([pair.b, verdict, *value_and_interval(pair.difference, decimals)])
+    note = [f"  P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."]
+    return _paragraph(question) + table(rows, "<<><", "  ") + note * (len(comparisons) > 1)
+
+
+def _footnotes(report: Report) -> list[str]:
+    normalization = _lead_normalization(report)
+    return [
+        *_paragraph(f"{normalization}: {report.conventions[normalization]}."),
+        "A Qini coefficient can exceed 1, and compares only on the same rows and outcome.",
+        "Assumes random treatment, and scores made without these people's outcomes.",
+        f"qini {report.version}",
+    ]
