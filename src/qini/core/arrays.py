@@ -3,20 +3,22 @@
 from collections.abc import Iterator
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
 # Small enough that a block's temporaries stay in cache, and that its counts fit in 16 bits.
 BLOCK = 1 << 14
+_ONE_THREAD = 1 << 13
 
 
-def blocks(length: int) -> Iterator[slice]:
-    for start in range(0, length, BLOCK):
-        yield slice(start, min(start + BLOCK, length))
+def blocks(length: int, size: int = BLOCK) -> Iterator[slice]:
+    for start in range(0, length, size):
+        yield slice(start, min(start + size, length))
 
 
 def dot(a: Array, b: Array) -> float:
-    # Not BLAS: waking its threads costs more than they save on one pass through memory.
-    return float(np.einsum("i,i", a, b))
+    # In pieces too short for BLAS to wake its threads, which would cost more than they save.
+    if len(a) <= _ONE_THREAD:
+        return float(a.dot(b))
+    return sum(float(a[piece].dot(b[piece])) for piece in blocks(len(a), _ONE_THREAD))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks, dot
+from qini.core.arrays import Array, dot
 from qini.core.tally import Tally
 
 
@@ -29,26 +29,16 @@ def area(pieces: Iterable[Tally], height: Height) -> tuple[float, Tally]:
     return float((twice_under - x[-1] * y[-1]) / (2 * x[-1] ** 2)), piece.points(slice(-1, None))
 
 
-def area_gradient(tally: Tally, height: Height) -> tuple[float, Array]:
-    """The value of `area`, and its gradient."""
-    value, last = area(tally.blocks(), height)
-    whole = last.x[0]
-    gradient = np.empty((*tally.sums.shape[:2], tally.groups))
-    later = np.zeros_like(last.sums)
-    later[0] = -2 * value / whole  # more weight anywhere enlarges the divisor
-    for block in reversed(list(blocks(tally.groups))):
-        around = tally.points(slice(block.start, block.stop + 2))
-        x, y = around.x, height.at(around)
-        if block.stop == tally.groups:
-            x, y = np.append(x, 0), np.append(y, 0)  # the chord leads back to the origin
-        slopes = height.slopes(tally.points(slice(block.start + 1, block.stop + 1)))
-        slopes *= (x[2:] - x[:-2]) / (2 * whole**2)
-        slopes[0] += (y[:-2] - y[2:]) / (2 * whole**2)
-        # A group's sums are part of every later point.
-        slopes[..., -1:] += later
-        np.cumsum(slopes[..., ::-1], axis=2, out=gradient[..., block][..., ::-1])
-        later = gradient[..., block.start, None]
-    return value, gradient
+def area_gradient(tally: Tally, height: Height) -> Array:
+    """The gradient of `area`."""
+    value, whole = area([tally], height)[0], tally.x[-1]
+    x, y = np.append(tally.x, 0), np.append(height.at(tally), 0)  # the chord leads back to the origin
+    by_point = height.slopes(tally.points(slice(1, None))) * (x[2:] - x[:-2])
+    by_point[0] += y[:-2] - y[2:]
+    # A group's sums are part of every later point.
+    gradient = np.cumsum(by_point[..., ::-1], axis=2)[..., ::-1] / (2 * whole**2)
+    gradient[0] -= 2 * value / whole  # more weight anywhere enlarges the divisor
+    return gradient
 
 
 def height_gradient(tally: Tally, height: Height, shares: Array, steepness: Array) -> tuple[Array, Array]:

@@ -1,8 +1,8 @@
 """Rows, and the running sums over their tie groups from which every measure is read."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 
@@ -72,7 +72,7 @@ class Tally:
     @cached_property
     def x(self) -> Array:
         """The weight so far, in all arms."""
-        return sum(self.weight[1:], self.weight[0])
+        return reduce(np.add, self.weight)
 
     def points(self, which: Array | slice | list[int]) -> "Tally":
         """Only these points: the groups between them are merged."""
@@ -89,6 +89,12 @@ class Tally:
         part = (wanted - self.x[group]) / (self.x[group + 1] - self.x[group])
         return group, np.where(wanted * (1 + 1e-13) < self.x[group + 1], part, 1.0)
 
+    def points_around(self, shares: Array) -> Array:
+        """The first and last points, and both ends of each group in which one of the shares runs out."""
+        group = self.locate(shares)[0]
+        points = np.sort(np.concatenate([[0, self.groups], group, group + 1]))
+        return points[np.diff(points, prepend=-1) > 0]
+
     def at(self, shares: Array) -> "Tally":
         """The sums over each top share, taking a proportional part of a group that it divides."""
         group, part = self.locate(shares)
@@ -102,25 +108,29 @@ class Ranking:
     tally: Tally
     key: Array
     order: Array
-    ends: Array
+    last_places: Array  # of each group in `order`
 
     def keys(self, groups: Array | slice) -> Array:
-        return self.key[self.order[self.ends][groups]]
+        return self.key[self.order[self.last_places[groups]]]
 
-    def group_of_rows(self) -> Array:
-        group = np.empty(len(self.order), np.intp)
-        group[self.order] = np.cumsum(self.ends) - self.ends
+    def group_of_rows(self, points: Array) -> Array:
+        """Each row's group, once the groups between these points of the tally are merged."""
+        sizes = np.diff(self.last_places[points[1:] - 1], prepend=-1)
+        in_order = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
+        group = np.empty_like(in_order)
+        group[self.order] = in_order
         return group
 
 
 def rank(key: Array, rows: Rows) -> Ranking:
     order, ends = sort_rows(key)
-    sums = np.zeros((2, rows.arms, np.count_nonzero(ends) + 1))
+    last_places = np.flatnonzero(ends)
+    sums = np.zeros((2, rows.arms, len(last_places) + 1))
     filled = 1
-    for block in _at_group_ends(_running_sums(rows, order), ends):
-        sums[..., filled : filled + block.groups] = block.sums[..., 1:]
-        filled += block.groups
-    return Ranking(Tally(sums), key, order, ends)
+    for piece in _accumulate(_in_order(rows, order), ends, rows.arms):
+        sums[..., filled : filled + piece.groups] = piece.sums[..., 1:]
+        filled += piece.groups
+    return Ranking(Tally(sums), key, order, last_places)
 
 
 def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
@@ -130,44 +140,51 @@ def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
     """
     if rows.flags is not None and (packed := sort_flags(key, rows.flags)):
         flags, ends = packed
-        return _at_group_ends((_count(flags[block], rows.arms) for block in blocks(len(rows))), ends)
+        return _accumulate(flags.__getitem__, ends, rows.arms)
     order, ends = sort_rows(key)
-    return _at_group_ends(_running_sums(rows, order), ends)
+    return _accumulate(_in_order(rows, order), ends, rows.arms)
 
 
-def _running_sums(rows: Rows, order: Array) -> Iterator[Array]:
-    """For each block, sums that run from its own first row."""
-    for block in blocks(len(rows)):
-        if rows.flags is not None:
-            yield _count(rows.flags.take(order[block]), rows.arms)
-        else:
-            yield _add(rows.take(order[block]))
+def _in_order(rows: Rows, order: Array) -> Callable[[slice], Rows | Array]:
+    """Fetches a block of the sorted rows, or just their flags where those say it all."""
+    return lambda block: (rows if rows.flags is None else rows.flags).take(order[block])
 
 
-def _count(flags: Array, arms: int) -> Array:
+def _accumulate(fetch: Callable[[slice], Rows | Array], ends: Array, arms: int) -> Iterator[Tally]:
+    before = last_point = np.zeros((2, arms, 1))
+    for block in blocks(len(ends)):
+        rows = fetch(block)
+        # The block's last row is read even inside a group, to carry its sums forward.
+        read = None if ends[block].all() else np.append(np.flatnonzero(ends[block][:-1]), len(rows) - 1)
+        running = _add(rows, read) if isinstance(rows, Rows) else _count(rows, read)[:, :arms]
+        sums = np.empty((2, arms, running.shape[2] + 1))
+        sums[..., 1:] = running
+        if block.start:
+            sums[..., 0] = 0
+            sums += before
+        sums[..., :1] = last_point
+        before = sums[..., -1:]
+        if not ends[block.stop - 1]:
+            sums = sums[..., :-1]
+        last_point = sums[..., -1:]
+        yield Tally(sums)
+
+
+def _count(flags: Array, read: Array | None) -> Array:
     counters = _COUNTERS.take(flags, mode="clip").cumsum()
-    return counters.view(np.uint16).reshape(-1, 2, 2).transpose(1, 2, 0)[:, :arms]
+    if read is not None:
+        counters = counters.take(read)
+    return counters.view(np.uint16).reshape(-1, 2, 2).transpose(1, 2, 0)
 
 
-def _add(rows: Rows) -> Array:
-    # As the two halves of a complex number, weight and total advance in one cumulative sum.
+def _add(rows: Rows, read: Array | None) -> Array:
+    # As the halves of one complex number, weight and total advance in the time of either alone.
     terms = np.empty(len(rows), complex)
     terms.real = 1 if rows.weight is None else rows.weight
     terms.imag = rows.value if rows.weight is None else rows.value * rows.weight
-    running = terms * (rows.arm == np.arange(rows.arms, dtype=np.uint8)[:, None])
-    np.cumsum(running, axis=1, out=running)
-    return running.view(float).reshape(rows.arms, -1, 2).transpose(2, 0, 1)
-
-
-def _at_group_ends(running_sums: Iterable[Array], ends: Array) -> Iterator[Tally]:
-    before: Array | float = 0.0
-    last_point: Array | float = 0.0
-    for block, running in zip(blocks(len(ends)), running_sums, strict=True):
-        kept = running if ends[block].all() else running[..., np.flatnonzero(ends[block])]
-        sums = np.empty((*kept.shape[:2], kept.shape[2] + 1))
-        sums[..., :1] = last_point
-        sums[..., 1:] = kept
-        if block.start:
-            sums[..., 1:] += before
-        before, last_point = before + running[..., -1:], sums[..., -1:]
-        yield Tally(sums)
+    running = np.zeros((len(rows), rows.arms), complex)
+    running.put(np.arange(0, running.size, rows.arms) + rows.arm, terms)
+    np.cumsum(running, axis=0, out=running)
+    if read is not None:
+        running = running.take(read, axis=0)
+    return running.view(float).reshape(-1, rows.arms, 2).T

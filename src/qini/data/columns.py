@@ -47,7 +47,8 @@ class Column:
             if values.ndim != 1:
                 raise ValueError(f"its shape is {values.shape}")
             if isinstance(given, np.ndarray) and hasattr(given, "mask") and given.mask.any():
-                values = np.where(given.mask.ravel(), np.nan if values.dtype.kind == "f" else None, values)
+                values = values.astype(values.dtype if values.dtype.kind == "f" else object)
+                values[given.mask.ravel()] = np.nan
             if values.dtype.kind in "biuf":
                 return cls(name, values.astype(values.dtype.newbyteorder("="), copy=False))
             if values.dtype.kind not in "OUST":

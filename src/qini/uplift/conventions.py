@@ -56,7 +56,7 @@ def _ideal_area(totals: Tally, height: Height, places: list[list[int]]) -> Divis
         )
 
     def gradient() -> Array:
-        by_group = area_gradient(ideal, height)[1]
+        by_group = area_gradient(ideal, height)
         by_weight = by_group[0, arm, group[0]]
         return np.array([by_weight, by_group[:, arm, group[1]].sum(axis=0) - by_weight])
 

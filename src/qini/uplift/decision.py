@@ -23,7 +23,7 @@ class Choice:
         self, models: dict[str, Volumes], experiment: Experiment, spread: Spread, terms: Terms
     ) -> None:
         self._models, self._experiment, self._spread, self._terms = models, experiment, spread, terms
-        self._plans = Plans.of(models, experiment.rows, spread, terms.break_even / experiment.outcome_unit)
+        self._plans = Plans.of(models, spread, terms.break_even / experiment.outcome_unit)
         self._money = terms.audience * (terms.value or 1) * experiment.outcome_unit
         self._has_enough_rows = bool(next(iter(models.values())).usable[-1])
         # A stated volume rules out treating everyone as a plan, though not as a verdict.
@@ -33,7 +33,9 @@ class Choice:
 
     def plans_of(self, model: str) -> tuple[Plan, list[Plan]]:
         """The model's best plan, and all its plans by rising share."""
-        own = [plan for plan in self._open if plan != EVERYONE and self._plans.names[plan][0] == model]
+        own = [
+            plan for plan in self._open.tolist() if plan != EVERYONE and self._plans.names[plan][0] == model
+        ]
         own += [EVERYONE] * (EVERYONE in self._open)
         if not own:
             return self._unusable(model), []
@@ -47,11 +49,8 @@ class Choice:
         verdict, reason = self._verdict(best, everyone)
         at_share = None
         if self._terms.share is not None:
-            rows = self._experiment.rows
             gains = {
-                name: model.gains.statistic(0, rows)
-                for name, model in self._models.items()
-                if model.usable[0]
+                name: model.gains.statistic(0) for name, model in self._models.items() if model.usable[0]
             }
             at_share = compare_pairs(gains, self._spread, self._money)
         return Decision(

@@ -2,26 +2,29 @@
 
 import math
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from qini.core.arrays import Array
 from qini.core.compare import compare_pairs
 from qini.core.errors import InputError
-from qini.core.influence import Spread
+from qini.core.influence import Spread, Statistic
 from qini.core.intervals import p_value
-from qini.core.results import FORMAT
-from qini.core.tally import rank
+from qini.core.outline import Outline
+from qini.core.results import FORMAT, Estimate
+from qini.core.tally import Tally, rank
 from qini.core.version import __version__
-from qini.data.experiment import check_experiment
+from qini.data.experiment import Experiment, check_experiment
 from qini.data.options import check_number, check_share
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
 from qini.data.tables import read_columns
-from qini.uplift.coefficients import Coefficients
+from qini.uplift.coefficients import coefficients
 from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
 from qini.uplift.decision import Choice
 from qini.uplift.report import Model, Report, Terms, Trial
-from qini.uplift.volumes import Volumes
+from qini.uplift.volumes import Volumes, shares_to_try
 
 MOST_MODELS = 100  # every pair is compared, so the work grows with the square
 
@@ -84,19 +87,12 @@ def evaluate(
         raise InputError("cost is too large beside value to compute with. State both in the same currency.")
 
     spread = Spread.of(rows)
-    coefficients = None
-    estimates, areas, p_values, volumes = {}, {}, {}, {}
-    for name, score in zip(map(str, scores), experiment.scores, strict=True):
-        ranking = rank(score, rows)
-        group = ranking.group_of_rows()
-        totals = ranking.tally.points([-1])
-        coefficients = coefficients or Coefficients(experiment, totals, spread)
-        estimates[name], areas[name], noise = coefficients.of(ranking.tally, group)
-        p_values[name] = p_value(areas[name].value, noise)
-        volumes[name] = Volumes.of(ranking, group, rows, share)
-        del ranking, group  # before the next model's are made
-
-    choice = Choice(volumes, experiment, spread, terms)
+    measured = {
+        str(name): _measure(score, experiment, spread, share)
+        for name, score in zip(scores, experiment.scores, strict=True)
+    }
+    choice = Choice({name: model.volumes for name, model in measured.items()}, experiment, spread, terms)
+    totals = measured[str(scores[0])].totals
     control_mean, treated_mean = ((totals.total / totals.weight)[:, 0] * unit).tolist()
     treated_rows = int(np.count_nonzero(rows.arm))
     return Report(
@@ -120,16 +116,38 @@ def evaluate(
             average_uplift=choice.average_uplift(),
         ),
         models={
-            name: Model(
-                {key: own[key] for key in NORMALIZATIONS},
-                own["uplift_auc"],
-                p_values[name],
-                *choice.plans_of(name),
-            )
-            for name, own in estimates.items()
+            name: Model(model.qini, model.uplift_auc, model.p_value, *choice.plans_of(name))
+            for name, model in measured.items()
         },
-        comparisons=compare_pairs(areas, spread, unit),
+        comparisons=compare_pairs({name: model.qini_area for name, model in measured.items()}, spread, unit),
         conventions={name: convention.definition for name, convention in CONVENTIONS.items()},
+    )
+
+
+@dataclass(frozen=True)
+class _Measured:
+    """All that is kept of a model once its tally is let go."""
+
+    qini: dict[str, Estimate]
+    uplift_auc: Estimate
+    p_value: float
+    qini_area: Statistic
+    volumes: Volumes
+    totals: Tally
+
+
+def _measure(score: Array, experiment: Experiment, spread: Spread, share: float | None) -> _Measured:
+    ranking = rank(score, experiment.rows)
+    shares = shares_to_try(ranking.tally, share)
+    outline = Outline.of(ranking, experiment.rows, spread, exact_at=shares)
+    estimates, qini = coefficients(ranking.tally, outline, experiment.outcome_unit)
+    return _Measured(
+        qini={name: estimates[name] for name in NORMALIZATIONS},
+        uplift_auc=estimates["uplift_auc"],
+        p_value=p_value(qini.value, qini.noise),
+        qini_area=outline.cells.statistic(qini.value, qini.gradient),
+        volumes=Volumes.of(ranking, outline, shares),
+        totals=ranking.tally.points([-1]),
     )
 
 

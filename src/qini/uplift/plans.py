@@ -9,7 +9,6 @@ from qini.core.cuts import joint_covariance, large_influences
 from qini.core.influence import Spread
 from qini.core.intervals import Noise, Z
 from qini.core.selection import Errors, critical_value, optimism
-from qini.core.tally import Rows
 from qini.uplift.volumes import Volumes
 
 EVERYONE = 0  # the first plan
@@ -38,7 +37,7 @@ class Plans:
     over_everyone: Band
 
     @classmethod
-    def of(cls, models: dict[str, Volumes], rows: Rows, spread: Spread, break_even: float) -> "Plans":
+    def of(cls, models: dict[str, Volumes], spread: Spread, break_even: float) -> "Plans":
         # By name, so that the seeded draws do not depend on the order in which models were given.
         models = dict(sorted(models.items()))
         names = [(name, place) for name, volumes in models.items() for place in range(len(volumes.shares))]
@@ -48,15 +47,14 @@ class Plans:
         kept = np.append(len(names) - 1, np.flatnonzero(usable & (shares < 1)))
 
         profits = (np.concatenate([cuts.heights for cuts in gains]) - break_even * shares)[kept]
-        covariance = joint_covariance(gains, rows)[np.ix_(kept, kept)]
-        errors = Errors.draw(covariance, large_influences(gains, rows)[kept])
+        covariance = joint_covariance(gains)[np.ix_(kept, kept)]
+        errors = Errors.draw(covariance, large_influences(gains)[kept])
 
         def band(baseline: int) -> Band:
             """Of profits less `baseline` times that of treating everyone."""
-            powers = [
-                cuts.leverage_powers(cuts.gradient[1] - baseline * cuts.gradient[1, :, -1:]) for cuts in gains
-            ]
-            variance = _variance_of_gaps(covariance, EVERYONE) if baseline else covariance.diagonal().clip(0)
+            gradients = ((cuts, cuts.gradient - baseline * cuts.gradient[..., -1:]) for cuts in gains)
+            powers = [cuts.cells.squares.leverage_powers(gradient) for cuts, gradient in gradients]
+            variance = _variance_of_gaps(covariance, EVERYONE) if baseline else covariance.diagonal()
             z = np.full(len(kept), critical_value(errors.gaussian[1:] - baseline * errors.gaussian[EVERYONE]))
             z[EVERYONE] = Z  # it was not picked: it is the question an experiment starts with
             return Band(spread.noise(variance, np.hstack(powers)[:, kept]), z)

@@ -6,7 +6,8 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.cuts import Cuts
-from qini.core.tally import Ranking, Rows, Tally
+from qini.core.outline import Outline
+from qini.core.tally import Ranking, Tally
 from qini.uplift.heights import UPLIFT
 
 # No money is read off fewer (equally weighted) rows of an arm than this.
@@ -26,25 +27,25 @@ class Volumes:
     usable: Array
 
     @classmethod
-    def of(cls, ranking: Ranking, group: Array, rows: Rows, share: float | None) -> "Volumes":
-        shares = np.append(_grid(ranking.tally) if share is None else share, 1.0)
-        gains = Cuts.of(ranking.tally, group, rows, UPLIFT, shares)
+    def of(cls, ranking: Ranking, outline: Outline, shares: Array) -> "Volumes":
+        gains = Cuts.of(outline, UPLIFT, shares)
         last_group, part = ranking.tally.locate(shares)
         keys = ranking.keys(last_group)
         thresholds = (keys.astype(float if keys.dtype.kind in "bf" else keys.dtype) + 0).tolist()
         tied = (ranking.tally.x[last_group + 1] - ranking.tally.x[last_group]) / ranking.tally.x[-1]
         cut_offs = list(zip(shares.tolist(), thresholds, tied.tolist(), part.tolist(), strict=True))
         # An arm's leverages add up to the share, so their squares tell how many rows carry it.
-        squares = gains.weight_powers[0][:, None] * gains.gradient[1] ** 2
-        by_arm = squares.reshape(rows.arms, -1, len(shares)).sum(axis=1)
+        by_arm = np.einsum("ag,ags->as", gains.cells.squares.sums[0], gains.gradient[1] ** 2)
         usable = ((by_arm > 0) & (shares**2 > by_arm * (FEWEST_ROWS - 1e-6))).all(axis=0)
         return cls(shares, cut_offs, gains, usable)
 
 
-def _grid(tally: Tally) -> Array:
-    """Fixed shares, but the ends of any large tie group they would divide: profit peaks at an end."""
+def shares_to_try(tally: Tally, share: float | None) -> Array:
+    """The share asked for, or else a grid; then everyone."""
+    if share is not None:
+        return np.array([share, 1.0])
+    # Where the grid would divide a large tie group, its ends stand in: profit peaks at one of them.
     group = tally.locate(_GRID)[0]
     start, end = tally.x[group] / tally.x[-1], tally.x[group + 1] / tally.x[-1]
     large = end - start >= _LARGE_GROUP
-    shares = {*_GRID[~large].tolist(), *start[large].tolist(), *end[large].tolist()}
-    return np.array(sorted(shares - {0.0, 1.0}))
+    return np.array(sorted({*_GRID[~large], *start[large], *end[large], 1.0} - {0.0}))
