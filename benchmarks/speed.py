@@ -68,14 +68,15 @@ def experiment(rows, scores="normal", models=1, revenue=False):
     return columns | {f"m{model}": SCORES[scores](rng, rows) for model in range(models)}
 
 
-def race(contestants, rounds):
-    """Median seconds. Turns alternate, so that a busy moment falls on all alike."""
+def race(contestants, rounds, calls=1):
+    """Median seconds a call. Turns alternate, so that a busy moment falls on all alike."""
     times = {name: [] for name in contestants}
     for _ in range(rounds):
         for name, run in contestants.items():
             start = time.perf_counter()
-            run()
-            times[name].append(time.perf_counter() - start)
+            for _ in range(calls):
+                run()
+            times[name].append((time.perf_counter() - start) / calls)
     return {name: statistics.median(seconds) for name, seconds in times.items()}
 
 
@@ -117,7 +118,9 @@ def coefficient(rows, scores="normal", revenue=False, weighted=False):
     if not weighted and not revenue:
         peers["scikit-uplift"] = lambda: qini_auc_score(y, s, t)
     times = race(
-        {"qini": ours, "sort": lambda: np.sort(s), **peers}, rounds=max(3, min(200, 5_000_000 // rows))
+        {"qini": ours, "sort": lambda: np.sort(s), **peers},
+        rounds=3 if rows > 10**6 else 7,
+        calls=max(1, min(50, 500_000 // rows)),
     )
     peer = min(peers, key=times.get)
     row(

@@ -1,3 +1,3 @@
-from qini.cli import app
+from qini.cli import main
 
-app(prog_name="qini")
+main(prog_name="qini")

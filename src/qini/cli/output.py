@@ -1,32 +1,30 @@
 """What every command prints, and how it fails."""
 
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Annotated, Any, Protocol
+from collections.abc import Callable
+from typing import Any, Protocol
 
-import typer
+import click
 
 from qini.core.errors import InputError
 from qini.render.text import printable
 
-BAD_INPUT = 2
-
-AsJson = Annotated[bool, typer.Option("--json", help="Print the whole result as JSON, and nothing else.")]
+json_option = click.option(
+    "--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else."
+)
 
 
 class Result(Protocol):
     def to_dict(self) -> dict[str, Any]: ...
 
 
-def show(result: Result, as_json: bool) -> None:
-    typer.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result))
+class BadInput(click.ClickException):
+    exit_code = 2
 
 
-@contextmanager
-def refusing_bad_input() -> Iterator[None]:
+def show(compute: Callable[[], Result], as_json: bool) -> None:
     try:
-        yield
+        result = compute()
     except InputError as error:
-        typer.echo(f"Error: {printable(str(error))}", err=True)
-        raise typer.Exit(BAD_INPUT) from None
+        raise BadInput(printable(str(error))) from None
+    click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result))

@@ -1,70 +1,55 @@
 """`qini uplift` and `qini demo`."""
 
-from pathlib import Path
-from typing import Annotated
+from typing import Any
 
-from typer import Argument, Option, echo
+import click
+from click import option
 
-from qini.cli.output import AsJson, refusing_bad_input, show
+from qini.cli.output import json_option, show
 from qini.uplift import evaluate, reference_population
 
-
-def uplift(
-    file: Annotated[Path, Argument(help="A CSV or Parquet file with one row for each person.")],
-    outcome: Annotated[str, Option(help="Column of outcomes: 0/1, or an amount. More is better.")],
-    treatment: Annotated[str, Option(help="Column that says which arm each person was in.")],
-    score: Annotated[
-        list[str], Option(help="Column of a model's scores, higher first. Repeat for each model.")
-    ],
-    cost: Annotated[
-        float | None, Option(help="Cost of treating one person. Without it: greatest impact.")
-    ] = None,
-    value: Annotated[float | None, Option(help="Value of one unit of the outcome; 1 if not given.")] = None,
-    share: Annotated[float | None, Option(help="Compare the models at this volume: 0.3 for 30%.")] = None,
-    audience: Annotated[
-        float | None, Option(help="People the campaign could reach; the rows if not given.")
-    ] = None,
-    weight: Annotated[str | None, Option(help="Column of sampling weights.")] = None,
-    treated: Annotated[str | None, Option(help="Label of the treated arm, if it would need a guess.")] = None,
-    control: Annotated[
-        str | None, Option(help="Label of the control arm, if there are more than two.")
-    ] = None,
-    drop_missing: Annotated[
-        bool, Option("--drop-missing", help="Leave out rows with a missing value, and count them.")
-    ] = False,
-    as_json: AsJson = False,
-) -> None:
-    """From an experiment with model scores: which model, for how many people, how sure."""
-    with refusing_bad_input():
-        report = evaluate(
-            file,
-            outcome=outcome,
-            treatment=treatment,
-            scores=score,
-            cost=cost,
-            value=value,
-            share=share,
-            audience=audience,
-            weight=weight,
-            treated=treated,
-            control=control,
-            drop_missing=drop_missing,
-        )
-    show(report, as_json)
+_ABOUT_THE_DEMO = """
+This experiment is simulated. A contact costs 0.30 and a response is worth 10. In truth, treatment adds
+6 points for the top third by model and nothing elsewhere, so the best possible profit is 2,000.
+For your own file: qini uplift --help"""
 
 
-def demo(as_json: AsJson = False) -> None:
-    """Run `uplift` on a built-in simulated experiment."""
-    people = reference_population()
-    show(
-        evaluate(
-            people, outcome="outcome", treatment="treated", scores=["model", "random"], cost=0.3, value=10
-        ),
-        as_json,
-    )
+@click.command()
+@click.argument("file")
+@option(
+    "--outcome", metavar="COLUMN", required=True, help="0/1, or an amount such as revenue. More is better."
+)
+@option("--treatment", metavar="COLUMN", required=True, help="Which arm each person was in.")
+@option(
+    "--score",
+    "scores",
+    metavar="COLUMN",
+    required=True,
+    multiple=True,
+    help="A model's scores; higher means treat sooner. Repeat for each model.",
+)
+@option("--cost", type=float, help="Of treating one person. Without it, find the greatest impact.")
+@option("--value", type=float, help="Of one unit of the outcome.  [default: 1]")
+@option("--share", type=float, help="Compare the models at this volume: 0.3 for the top 30%.")
+@option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
+@option("--weight", metavar="COLUMN", help="Sampling weights.")
+@option("--treated", metavar="LABEL", help="The treated arm, where that would need a guess.")
+@option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
+@option("--drop-missing", is_flag=True, help="Leave out rows with a missing value, and count them.")
+@json_option
+def uplift(file: str, as_json: bool, **options: Any) -> None:
+    """Say which model, for how many people, and how sure.
+
+    FILE is a randomized experiment, as CSV or Parquet, with one row for each person.
+    """
+    show(lambda: evaluate(file, **options), as_json)
+
+
+@click.command()
+@json_option
+def demo(as_json: bool) -> None:
+    """Run uplift on a built-in simulated experiment."""
+    columns: dict[str, Any] = {"outcome": "outcome", "treatment": "treated", "scores": ["model", "random"]}
+    show(lambda: evaluate(reference_population(), **columns, cost=0.3, value=10), as_json)
     if not as_json:
-        echo(
-            "\nThis experiment is simulated. A contact costs 0.30 and a response is worth 10. The truth: treatment\n"
-            "adds 6 points for the top third by model and nothing elsewhere, so the best possible profit is 2,000.\n"
-            "For your own file: qini uplift --help"
-        )
+        click.echo(_ABOUT_THE_DEMO)

@@ -119,7 +119,7 @@ class Cells:
         by_weight, by_total = gradient.reshape(2, -1)
         influence, leverage = np.empty(len(self.rows)), np.empty(len(self.rows))
         for block in blocks(len(self.rows)):
-            rows, index = self.rows.take(block), self.index[block].astype(np.intp)
+            rows, index = self.rows[block], self.index[block].astype(np.intp)
             influence[block], leverage[block] = by_weight.take(index), by_total.take(index)
             if rows.weight is not None:
                 influence[block] *= rows.weight
@@ -147,7 +147,7 @@ def _sum_squares(rows: Rows, centre: float, index: Array, size: int, count: int)
     """The first `count` sums of `Squares`, for each index."""
     sums = np.zeros((count, size))
     for block in blocks(len(rows), max(4 * BLOCK, size)):
-        part, places = rows.take(block), index[block].astype(np.intp)
+        part, places = rows[block], index[block].astype(np.intp)
         if rows.flags is not None:  # counts will do: 0 and 1 are their own squares
             places <<= 1
             places += part.value

@@ -4,6 +4,9 @@ NumPy sorts values several times faster than it sorts indexes. So each key becom
 same order, what must travel with it goes into the low bits, and those integers are sorted.
 """
 
+import os
+from threading import Thread
+
 import numpy as np
 
 from qini.core.arrays import Array, blocks
@@ -12,6 +15,7 @@ FLAG_BITS = 2
 _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
 # Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
 _SHRINK = 2.0**-640
+_WORTH_A_THREAD = 400_000
 
 
 def sort_rows(key: Array) -> tuple[Array, Array]:
@@ -28,7 +32,7 @@ def sort_rows(key: Array) -> tuple[Array, Array]:
         leading >>= lost_bits
         leading <<= row_bits
         np.bitwise_or(leading, np.arange(block.start, block.stop, dtype=np.uint64), out=packed[block])
-    packed.sort()
+    _sort(packed)
 
     ends = _group_ends(packed, row_bits)
     packed &= (1 << row_bits) - 1
@@ -59,8 +63,20 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
             return None
         ordinals <<= FLAG_BITS
         np.bitwise_or(ordinals, flags[block], out=packed[block])
-    packed.sort()
+    _sort(packed)
     return packed.astype(np.uint8) & (1 << FLAG_BITS) - 1, _group_ends(packed.view(np.uint64), FLAG_BITS)
+
+
+def _sort(packed: Array) -> None:
+    if len(packed) < _WORTH_A_THREAD or os.cpu_count() == 1:
+        packed.sort()
+        return
+    middle = len(packed) // 2
+    packed.partition(middle)
+    helper = Thread(target=packed[:middle].sort)  # sorting releases the GIL
+    helper.start()
+    packed[middle:].sort()
+    helper.join()
 
 
 def _ordinals(key: Array) -> Array:
@@ -97,7 +113,7 @@ def _settle_clashes(key: Array, order: Array, ends: Array, first: np.int64, lost
         clashes[1:] |= ~run_ends[start : stop - 1]
         places = np.flatnonzero(clashes) + start
         rows = order[places]
-        keys = key.take(rows)
+        keys = key[rows]
         if (keys[1:] <= keys[:-1]).all():
             ends[places[:-1]] = keys[1:] != keys[:-1]
             continue

@@ -18,7 +18,10 @@ _COUNTERS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], n
 
 @dataclass(frozen=True)
 class Rows:
-    """What is summed. A row adds its weight, and its weight times its value, to its own arm."""
+    """What is summed. A row adds its weight, and its weight times its value, to its own arm.
+
+    The arrays are contiguous: `take` would copy any other whole, for each block.
+    """
 
     value: Array  # bool where it is 0/1, otherwise float64
     weight: Array | None  # positive; None if all are 1
@@ -39,9 +42,13 @@ class Rows:
             return None
         return self.value.view(np.uint8) * np.uint8(2) | self.arm
 
-    def take(self, which: Array | slice) -> "Rows":
-        weight = None if self.weight is None else self.weight[which]
-        return Rows(self.value[which], weight, self.arm[which], self.arms)
+    def __getitem__(self, block: slice) -> "Rows":
+        weight = None if self.weight is None else self.weight[block]
+        return Rows(self.value[block], weight, self.arm[block], self.arms)
+
+    def take(self, places: Array) -> "Rows":
+        weight = None if self.weight is None else self.weight.take(places)
+        return Rows(self.value.take(places), weight, self.arm.take(places), self.arms)
 
 
 @dataclass(frozen=True)
@@ -171,20 +178,26 @@ def _accumulate(fetch: Callable[[slice], Rows | Array], ends: Array, arms: int) 
 
 
 def _count(flags: Array, read: Array | None) -> Array:
-    counters = _COUNTERS.take(flags, mode="clip").cumsum()
+    counters = _COUNTERS.take(flags).cumsum()
     if read is not None:
         counters = counters.take(read)
     return counters.view(np.uint16).reshape(-1, 2, 2).transpose(1, 2, 0)
 
 
 def _add(rows: Rows, read: Array | None) -> Array:
-    # As the halves of one complex number, weight and total advance in the time of either alone.
-    terms = np.empty(len(rows), complex)
-    terms.real = 1 if rows.weight is None else rows.weight
-    terms.imag = rows.value if rows.weight is None else rows.value * rows.weight
-    running = np.zeros((len(rows), rows.arms), complex)
-    running.put(np.arange(0, running.size, rows.arms) + rows.arm, terms)
-    np.cumsum(running, axis=0, out=running)
-    if read is not None:
-        running = running.take(read, axis=0)
-    return running.view(float).reshape(-1, rows.arms, 2).T
+    in_arm = rows.arm == np.arange(rows.arms, dtype=np.uint8)[:, None]
+    if rows.weight is None:
+        running = [*(own.cumsum() for own in in_arm), *_cumulate([rows.value] * rows.arms, [*in_arm])]
+    else:
+        running = _cumulate([rows.weight] * rows.arms + [rows.weight * rows.value] * rows.arms, [*in_arm] * 2)
+    return np.array(running if read is None else [sums[read] for sums in running]).reshape(2, rows.arms, -1)
+
+
+def _cumulate(terms: list[Array], masks: list[Array]) -> list[Array]:
+    """Running sums of each masked term. Two, as the halves of a complex number, cost as much as one."""
+    pairs = np.zeros(((len(terms) + 1) // 2, len(terms[0])), complex)
+    halves = [half for pair in pairs for half in (pair.real, pair.imag)][: len(terms)]
+    for term, mask, half in zip(terms, masks, halves, strict=True):
+        np.multiply(term, mask, out=half)
+    np.cumsum(pairs, axis=1, out=pairs)
+    return halves

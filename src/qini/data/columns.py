@@ -50,7 +50,7 @@ class Column:
                 values = values.astype(values.dtype if values.dtype.kind == "f" else object)
                 values[given.mask.ravel()] = np.nan
             if values.dtype.kind in "biuf":
-                return cls(name, values.astype(values.dtype.newbyteorder("="), copy=False))
+                return cls(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
             if values.dtype.kind not in "OUST":
                 raise ValueError(f"it holds {values.dtype}")
             entries = (values.astype(str) if values.dtype.kind == "S" else values).tolist()

@@ -39,13 +39,23 @@ def shared_decimals(estimates: Sequence[Estimate]) -> int:
     return decimals_for(max((4 * estimate.se for estimate in estimates if estimate.se), default=0))
 
 
-def value_and_interval(estimate: Estimate, decimals: int) -> list[str]:
-    if estimate.reason is not None:
-        return ["undefined", ""]
-    if estimate.low is None or estimate.high is None:
-        return [number(estimate.value, decimals), "(unbounded)"]
-    value, low, high = (number(end, decimals) for end in (estimate.value, estimate.low, estimate.high))
-    return [value, f"({low} to {high})"]
+def rounded(estimate: Estimate, decimals: int) -> str:
+    return "undefined" if estimate.reason is not None else number(estimate.value, decimals)
+
+
+def with_intervals(estimates: Sequence[Estimate]) -> list[str]:
+    """One cell for each, with the values aligned."""
+    decimals = shared_decimals(estimates)
+    values = [rounded(estimate, decimals) for estimate in estimates]
+    width = max(map(len, values))
+    cells = []
+    for estimate, value in zip(estimates, values, strict=True):
+        if estimate.low is None or estimate.high is None:
+            interval = "" if estimate.reason is not None else " (unbounded)"
+        else:
+            interval = f" ({number(estimate.low, decimals)} to {number(estimate.high, decimals)})"
+        cells.append(value.rjust(width) + interval)
+    return cells
 
 
 def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[str]:

@@ -12,9 +12,10 @@ from qini.render.text import (
     percent,
     printable,
     probability,
+    rounded,
     shared_decimals,
     table,
-    value_and_interval,
+    with_intervals,
 )
 from qini.uplift.report import Model, Report
 
@@ -76,7 +77,8 @@ def _threshold(model: Model) -> str:
     threshold = model.best_plan.threshold
     thresholds = [plan.threshold for plan in model.plans if plan.threshold is not None]
     gaps = [a - b for a, b in pairwise(thresholds) if threshold in (a, b) and 0 < a - b < math.inf]
-    if threshold is None or not gaps or (model.best_plan.share_at_threshold or 0) > 0.001:
+    many_tie = (model.best_plan.share_at_threshold or 0) > 0.001
+    if threshold is None or not gaps or many_tie or len(str(threshold)) <= 10:
         return str(threshold).removesuffix(".0")
     return str(round(threshold, decimals_for(min(gaps), 4))).removesuffix(".0")
 
@@ -92,8 +94,8 @@ def _profits(report: Report) -> list[str]:
             plan = f"the top {percent(decision.share)} by {decision.model}"
             rows += [(f"{gain} from the best plan, {plan}", decision.profit)]
             rows += [("The best plan less treating everyone", decision.profit_over_everyone)]
-    decimals = shared_decimals([estimate for _, estimate in rows])
-    return table([[label, *value_and_interval(estimate, decimals)] for label, estimate in rows], "<><", "  ")
+    labels, estimates = zip(*rows, strict=True)
+    return table(list(zip(labels, with_intervals(estimates), strict=True)), "<<", "  ")
 
 
 def _allowance(report: Report) -> list[str]:
@@ -140,11 +142,11 @@ def _experiment(report: Report) -> list[str]:
     treated, control = (
         number(mean * scale, decimals) + sign for mean in (trial.treated_mean, trial.control_mean)
     )
-    value, interval = value_and_interval(uplift, decimals)
+    average = with_intervals([uplift])[0].replace(" (", f"{unit} (")
     sentences = [
         f"{report.rows:,} people, {percent(trial.treated_rows / report.rows)} treated. "
         f"{trial.outcome}: {treated} treated, {control} control.",
-        f"Average uplift {value}{unit} {interval}.",
+        f"Average uplift {average}.",
     ]
     if report.terms.cost:
         sentences[-1] += f" Break-even is {number(report.terms.break_even * scale, decimals)}."
@@ -172,25 +174,17 @@ def _best_ranking_first(report: Report) -> list[str]:
 
 def _models(report: Report) -> list[str]:
     normalization = _lead_normalization(report)
-    qini_decimals = shared_decimals([model.qini[normalization] for model in report.models.values()])
-    money_decimals = shared_decimals([report.decision.profit, report.decision.profit_of_everyone])
+    names = _best_ranking_first(report)
+    coefficients = with_intervals([report.models[name].qini[normalization] for name in names])
+    decimals = shared_decimals([report.decision.profit, report.decision.profit_of_everyone])
     volume = "Best volume" if report.terms.share is None else "Volume"
-    rows = [
-        ["Model", "Beats random?", f"Qini ({normalization})", "", volume, f"{_gain(report)}, as measured"]
-    ]
-    for name in _best_ranking_first(report):
-        model = report.models[name]
+    rows = [["Model", "Beats random?", f"Qini ({normalization})", volume, f"{_gain(report)}, as measured"]]
+    for name, coefficient in zip(names, coefficients, strict=True):
+        model, plan = report.models[name], report.models[name].best_plan
         answer = "yes" if model.qini["unscaled"].value > 0 else "no, worse"
-        rows.append(
-            [
-                name,
-                f"{answer if model.p_value < ALPHA else 'not shown'} ({probability(model.p_value)})",
-                *value_and_interval(model.qini[normalization], qini_decimals),
-                percent(model.best_plan.share),
-                value_and_interval(model.best_plan.profit, money_decimals)[0],
-            ]
-        )
-    return table(rows, "<<><>>")
+        test = f"{answer if model.p_value < ALPHA else 'not shown'} ({probability(model.p_value)})"
+        rows.append([name, test, coefficient, percent(plan.share), rounded(plan.profit, decimals)])
+    return table(rows, "<<<>>")
 
 
 def _gains_at_share(report: Report) -> list[str]:
@@ -198,7 +192,7 @@ def _gains_at_share(report: Report) -> list[str]:
     if not decision.comparisons or decision.model is None:
         return []
     question = f"Does {decision.model} gain more than the others at {percent(decision.share)}?"
-    return _lead_over_others(question, decision.model, decision.comparisons, _gain(report))
+    return _lead_over_others(question, decision.model, decision.comparisons, _gain(report).lower())
 
 
 def _rankings(report: Report) -> list[str]:
@@ -212,14 +206,14 @@ def _rankings(report: Report) -> list[str]:
 
 def _lead_over_others(question: str, leader: str, comparisons: list[Comparison], measure: str) -> list[str]:
     pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
-    decimals = shared_decimals([pair.difference for pair in pairs])
-    rows = [["Against", "Answer", f"Lead: {measure}", ""]]
-    for pair in sorted(pairs, key=lambda pair: pair.difference.value):
+    pairs.sort(key=lambda pair: pair.difference.value)
+    rows = [["Against", "Answer", f"Lead in {measure}"]]
+    for pair, lead in zip(pairs, with_intervals([pair.difference for pair in pairs]), strict=True):
         answer = "cannot tell" if pair.p_value >= ALPHA else "yes" if pair.difference.value > 0 else "no"
         verdict = f"{answer} ({probability(pair.p_value)})" if pair.difference.se else "no difference"
-        rows.append([pair.b, verdict, *value_and_interval(pair.difference, decimals)])
+        rows.append([pair.b, verdict, lead])
     note = [f"  P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."]
-    return _paragraph(question) + table(rows, "<<><", "  ") + note * (len(comparisons) > 1)
+    return _paragraph(question) + table(rows, "<<<", "  ") + note * (len(comparisons) > 1)
 
 
 def _footnotes(report: Report) -> list[str]:

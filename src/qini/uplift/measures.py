@@ -58,7 +58,7 @@ def uplift_auc(
     treated: object = None,
     control: object = None,
 ) -> float:
-    """scikit-uplift's `uplift_auc_score`: the uplift curve's area over a perfect ranking's, for 0/1 outcomes."""
+    """The uplift curve's area over a perfect ranking's, as scikit-uplift has it. For 0/1 outcomes."""
     try:
         return _coefficient(_checked(outcome, score, treatment, weight, treated, control), UPLIFT_AUC)
     except Undefined as reason:
