@@ -138,10 +138,15 @@ def observe(population, seed):
         decision.share == 1 or covers(decision.profit_over_everyone, gap),
     )
     yield ("plan", "claim", ""), decision.verdict in ("target", "everyone")
-    yield ("plan", "bias", ""), decision.profit.value - profit
+    # The error in everyone's profit has mean zero. Taking half of it from both biases steadies them.
+    shared_error = (decision.profit_of_everyone.value - population.profit(None, 1)) / 2
+    yield ("plan", "bias", ""), decision.profit.value - profit - shared_error
     plans = [plan for model in report.models.values() for plan in model.plans]
     peak = max(plans, key=lambda plan: plan.profit.value)
-    yield ("plan", "naive bias", ""), peak.profit.value - population.profit(peak.model, peak.share)
+    yield (
+        ("plan", "naive bias", ""),
+        peak.profit.value - population.profit(peak.model, peak.share) - shared_error,
+    )
 
 
 def simulate(design, runs):
@@ -154,3 +159,18 @@ def simulate(design, runs):
     for (kind, measure, _), results in seen.items():
         means[kind, measure].append(float(np.mean(results)))
     return dict(means)
+
+
+def misses(design, means, slack=0.0):
+    """The figures outside their targets. `slack` allows for the noise of a short study."""
+    most = 0.97 if design.responses_are_plentiful else 1
+    limits = {key: (0.93, most) if key[0] == "cover" else (0, 0.065) for key in means if key[0] != "plan"}
+    limits["plan", "cover"] = limits["plan", "cover over everyone"] = 0.94, 1
+    if design.effect != "varied":
+        limits["plan", "claim"] = 0, 0.05
+        if abs(ratio := means["plan", "bias"][0] / means["plan", "naive bias"][0]) > 1 / 3:
+            yield f"{ratio:.2f} of the naive bias is left"
+    for key, (low, high) in limits.items():
+        for figure in means[key]:
+            if not low - slack <= figure <= high + slack:
+                yield f"{' '.join(key)} {figure:.2%}"

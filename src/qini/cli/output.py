@@ -9,9 +9,7 @@ import click
 from qini.core.errors import InputError
 from qini.render.text import printable
 
-json_option = click.option(
-    "--json", "as_json", is_flag=True, help="Print the result as JSON, and nothing else."
-)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON only.")
 
 
 class Result(Protocol):

@@ -16,9 +16,7 @@ For your own file: qini uplift --help"""
 
 @click.command()
 @click.argument("file")
-@option(
-    "--outcome", metavar="COLUMN", required=True, help="0/1, or an amount such as revenue. More is better."
-)
+@option("--outcome", metavar="COLUMN", required=True, help="0/1, or an amount. More is better.")
 @option("--treatment", metavar="COLUMN", required=True, help="Which arm each person was in.")
 @option(
     "--score",

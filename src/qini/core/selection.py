@@ -9,6 +9,7 @@ from qini.core.arrays import Array
 from qini.core.intervals import ALPHA, Z
 
 _DRAWS = 3000
+_ROUNDING = 1e-9  # of an eigenvalue, which a square root would magnify
 # Optimism is read from the effect of withholding this part of the evidence. Less leaves less bias, and
 # makes the correction noisier.
 _WITHHELD = 0.15
@@ -30,7 +31,7 @@ class Errors:
         divisor = np.where(scale > 0, scale, 1)
         # The symmetric root, unlike eigenvectors, does not jump with rounding, so row order cannot matter.
         strengths, directions = np.linalg.eigh((covariance - large @ large.T) / divisor / divisor[:, None])
-        root = directions * np.sqrt(strengths.clip(0)) @ directions.T * scale[:, None]
+        root = directions * np.sqrt((strengths - _ROUNDING).clip(0)) @ directions.T * scale[:, None]
         rest = root @ rng.standard_normal((len(scale), _DRAWS))
         if not large.size:
             return cls(rest, rest)

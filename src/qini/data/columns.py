@@ -40,6 +40,8 @@ class Column:
 
     @classmethod
     def of(cls, name: str, given: Any) -> "Column":
+        if hasattr(getattr(given, "type", None), "index_type"):
+            given = given.cast(given.type.value_type)  # Arrow would give a dictionary's nulls a label
         try:
             values = np.asarray(given)
             if values.ndim == 2 and values.shape[1] == 1:

@@ -6,19 +6,31 @@ from pathlib import Path
 
 import duckdb
 import numpy as np
+from duckdb import ConstantExpression, DuckDBPyConnection, DuckDBPyRelation
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.names import find_columns, fold
 
 _HEADER_WITHIN = 20  # rows, to allow for a title above it
+# All as text, header included: guessed types can round numbers, and DuckDB renames doubled names.
+# Without `comment`, it may take rows that start with # for comments and drop them.
+_FIXED = """header = false, all_varchar = true, comment = '', quote = '"', escape = '"', sample_size = 2048"""
+_RAGGED = "its lines do not all split into the same columns. Mend them, or save it again as CSV UTF-8."
+
+_EITHER_WAY = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
+_WITH_POINT = r"[-+]?\d*\.\d+([eE][-+]?\d+)?"
+_WITH_COMMA = r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 
 
 def read_file(path: Path, names: Sequence[str]) -> list[Array]:
     path = path.expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Give the path of a CSV or Parquet file.")
-    pattern = glob.escape(str(path.absolute()))  # DuckDB would expand * and [ in a name
+    if not path.stat().st_size:
+        raise InputError(f"{path.name} is empty. Give a file with a header and rows.")
+    # As an SQL string, and safe from DuckDB's expanding of * and [ in a name.
+    pattern = str(ConstantExpression(glob.escape(str(path.absolute()))))
     read = _read_parquet if path.suffix.lower() == ".parquet" else _read_csv
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
@@ -29,47 +41,69 @@ def read_file(path: Path, names: Sequence[str]) -> list[Array]:
 
 
 def _read_parquet(
-    database: duckdb.DuckDBPyConnection, pattern: str, names: Sequence[str], source: str
+    database: DuckDBPyConnection, pattern: str, names: Sequence[str], source: str
 ) -> list[Array]:
-    table = database.read_parquet(pattern)
+    table = database.sql(f"FROM read_parquet({pattern})")
     return _fetch(table, [f"#{place + 1}" for place in find_columns(names, table.columns, source)])
 
 
-def _read_csv(
-    database: duckdb.DuckDBPyConnection, pattern: str, names: Sequence[str], source: str
-) -> list[Array]:
-    # All as text, header included: guessed types can round numbers, and DuckDB renames doubled names.
-    # Without `comment`, it may take rows that start with # for comments and drop them.
-    table = database.read_csv(
-        pattern,
-        header=False,
-        all_varchar=True,
-        comment="",
-        quotechar='"',
-        escapechar='"',
-        sample_size=2048,
-        hive_partitioning=False,
+def _read_csv(database: DuckDBPyConnection, pattern: str, names: Sequence[str], source: str) -> list[Array]:
+    sniffed = database.sql(f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({pattern}, {_FIXED})")
+    ((separator, skipped, width),) = sniffed.fetchall()
+    if width == 1:
+        raise InputError(f"Cannot read {source}: {_RAGGED}")
+    columns = {f"column{place}": "VARCHAR" for place in range(width)}
+    table = database.sql(
+        f"FROM read_csv({pattern}, {_FIXED}, auto_detect = false, hive_partitioning = false, "
+        f"sep = {ConstantExpression(separator)}, skip = {skipped}, columns = {columns}) "
+        f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"  # a line of empty cells is no row
     )
-    table = table.filter(f"coalesce({', '.join(table.columns)}) IS NOT NULL")  # an empty line is no row
     top = [[cell or "" for cell in row] for row in table.limit(_HEADER_WITHIN).fetchall()]
     if not top:
         raise InputError(f"{source} is empty. Give a file with a header and rows.")
     wanted = set(map(fold, names))
     header = max(top, key=lambda row: len(wanted.intersection(map(fold, row))))
     start = top.index(header) + 1
-    cells = [table.columns[place] for place in find_columns(names, header, source)]
+    cells = [f"column{place}" for place in find_columns(names, header, source)]
+    if separator != ",":
+        cells = _with_decimal_points(table, cells, names)
 
-    columns = [
-        numbers[start:] for numbers in _fetch(table, [f"try_cast({cell} AS DOUBLE)" for cell in cells])
-    ]
-    with_text = [place for place, numbers in enumerate(columns) if np.any(getattr(numbers, "mask", False))]
-    if with_text:
+    found = _fetch(table, [f"try_cast({cell} AS DOUBLE)" for cell in cells])
+    found = [numbers[start:] for numbers in found]
+    if with_text := [place for place, numbers in enumerate(found) if np.any(getattr(numbers, "mask", False))]:
         for place, text in zip(with_text, _fetch(table, [cells[place] for place in with_text]), strict=True):
-            columns[place] = text[start:]
-    return columns
+            found[place] = text[start:]
+    return found
 
 
-def _fetch(table: duckdb.DuckDBPyRelation, expressions: list[str]) -> list[Array]:
+def _with_decimal_points(table: DuckDBPyRelation, cells: list[str], names: Sequence[str]) -> list[str]:
+    """Where commas do not separate the cells, they may mark decimals, and points thousands."""
+
+    def matches(cell: str, regex: str) -> str:
+        return f"regexp_full_match(trim({cell}), '{regex}')"
+
+    def examples(regex: str, unless: str = "") -> dict[str, str]:
+        picks = (f"min({c}) FILTER ({matches(c, regex)} AND NOT {matches(c, unless)})" for c in cells)
+        found = table.aggregate(", ".join(picks)).fetchall()[0]
+        return {name: example for name, example in zip(names, found, strict=True) if example}
+
+    if examples(_WITH_POINT, unless=_EITHER_WAY):
+        return cells
+    if examples(_WITH_COMMA, unless=_EITHER_WAY):
+        return [
+            f"CASE WHEN {matches(cell, f'{_WITH_COMMA}|{_EITHER_WAY}')} "
+            f"THEN replace(replace({cell}, '.', ''), ',', '.') ELSE {cell} END"
+            for cell in cells
+        ]
+    for name, example in examples(_EITHER_WAY).items():
+        raise InputError(
+            f"Column {name!r} holds {example!r}, where the mark could be a decimal mark or a thousands "
+            "separator. Save the file with commas between cells, and no thousands separators."
+        )
+    return cells
+
+
+def _fetch(table: DuckDBPyRelation, expressions: list[str]) -> list[Array]:
     selection = ", ".join(f"{expression} AS c{place}" for place, expression in enumerate(expressions))
     return list(table.select(selection).fetchnumpy().values())
 
@@ -79,8 +113,6 @@ def _cause(message: str) -> str:
     if "utf-8" in message.lower() and "unicode" in message.lower():
         return "it is not UTF-8 text. Save it as CSV UTF-8, or as Parquet."
     if "Error when sniffing file" in message:
-        return (
-            "its lines do not split into the same number of fields. Mend them, or save it again as CSV UTF-8."
-        )
+        return _RAGGED
     complaint = " ".join(message.split("Possible")[0].split("\n")[:3]).split("Error: ", 1)[-1].strip(" .")
     return f"{complaint}. Mend the file, or save it again as CSV UTF-8."

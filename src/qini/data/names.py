@@ -21,6 +21,8 @@ def find_columns(wanted: Sequence[str], present: Sequence[object], source: str) 
             raise InputError(f"{len(found)} columns of {source} are called {name!r}. Rename or remove one.")
         if not found:
             raise InputError(f"There is no column {name!r} in {source}. {_suggestion(name, present)}")
+        if found[0] in places and (first := wanted[places.index(found[0])]) != name:
+            raise InputError(f"{first!r} and {name!r} name the same column of {source}. Give it once.")
         places.append(found[0])
     return places
 

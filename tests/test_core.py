@@ -1,0 +1,46 @@
+"""The core serves tallies from a database, and measures other than uplift."""
+
+import duckdb
+import numpy as np
+import pandas as pd
+import pytest
+
+from qini import uplift
+from qini.core.curve import Height, area, area_gradient
+from qini.core.influence import Cells, Spread, Squares
+from qini.core.tally import Rows, Tally, rank, tally_blocks
+from qini.uplift.heights import QINI
+
+TOTAL = Height(lambda tally: tally.total[0], lambda tally: np.ones_like(tally.sums) * [[[0]], [[1]]])
+
+
+def test_a_group_by_gives_the_same_area_and_standard_error(campaign):
+    groups = duckdb.from_df(pd.DataFrame(campaign)).aggregate(
+        "-graded + 3, t, sum(w), sum(w * spend), sum(w^2), sum(w^2 * spend), sum((w * spend)^2), sum(w^3), sum(w^4)"
+    )
+    sums = np.zeros((7, 2, 4))
+    for group, arm, *values in groups.fetchall():
+        sums[:, arm, group] = values
+    tally = Tally.from_groups(sums[:2])
+    noise = Squares(sums[2:], Spread(0, 0, 0)).noise(area_gradient(tally, QINI))
+
+    report = uplift.evaluate(campaign, outcome="spend", treatment="t", scores="graded", weight="w")
+    in_memory = report.models["graded"].qini["unscaled"]
+    assert [area([tally], QINI)[0], noise.variance**0.5] == pytest.approx([in_memory.value, in_memory.se])
+
+
+@pytest.mark.parametrize("outcome", ["y", "spend"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_one_arm_gives_the_concentration_index(campaign, outcome, weighted):
+    y, score = campaign[outcome][:300], campaign["graded"][:300]
+    w = campaign["w"][:300] if weighted else np.ones(300)
+    rows = Rows(
+        y.astype(bool) if outcome == "y" else y, w if weighted else None, np.zeros(300, np.uint8), arms=1
+    )
+    pairs = np.outer(w, w) * (y[:, None] - y) * np.sign(score[:, None] - score) / (4 * w.sum() ** 2)
+    assert area(tally_blocks(score, rows), TOTAL)[0] == pytest.approx(pairs.sum())
+
+    ranking = rank(score, rows)
+    cells = Cells.of(rows, ranking.group_of_rows(np.arange(5)), 4, Spread.of(rows))
+    influence = cells.statistic(0, area_gradient(ranking.tally, TOTAL)).influence
+    assert influence == pytest.approx(2 * (pairs.sum(axis=1) - w / w.sum() * pairs.sum()))

@@ -1,0 +1,20 @@
+"""A quick form of benchmarks/coverage_study.py."""
+
+import pytest
+from simulation import Design, misses, simulate
+
+RUNS = 300
+
+
+@pytest.mark.parametrize(
+    "design",
+    [
+        Design(2000, 0.5, 0.15),
+        Design(2000, 0.85, 0.01, effect="flat"),
+        Design(2000, 0.85, 0.05, amounts=1, weighted=True, effect="none"),
+    ],
+    ids=str,
+)
+def test_intervals_tests_and_verdicts_keep_their_word(design):
+    one_standard_error = (0.05 * 0.95 / RUNS) ** 0.5
+    assert list(misses(design, simulate(design, RUNS), slack=one_standard_error)) == []
