@@ -30,6 +30,7 @@ DESIGNS = [
     Design(20_000, 0.85, 0.2, amounts=1),
 ]
 EFFECTS = ["varied", "flat", "none"]
+HEADER = ["Design", "Coefficients", "Over the effect", "Gaps", "False tests", "Plan", "False profit", "Bias"]
 
 
 def span(figures):
@@ -65,10 +66,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=2000, help="experiments for each design and effect")
     runs = parser.parse_args().runs
-    print(
-        "| Design | Coefficients | Over the effect | Differences | False tests | Plan | False profit | Bias left |"
-    )
-    print("| --- " * 8 + "|")
+    print("|", " | ".join(HEADER), "|\n" + "| --- " * len(HEADER) + "|")
     missed = []
     with Pool() as pool:
         jobs = {

@@ -16,7 +16,8 @@ TOTAL = Height(lambda tally: tally.total[0], lambda tally: np.ones_like(tally.su
 
 def test_a_group_by_gives_the_same_area_and_standard_error(campaign):
     groups = duckdb.from_df(pd.DataFrame(campaign)).aggregate(
-        "-graded + 3, t, sum(w), sum(w * spend), sum(w^2), sum(w^2 * spend), sum((w * spend)^2), sum(w^3), sum(w^4)"
+        "-graded + 3, t, sum(w), sum(w * spend), "
+        "sum(w^2), sum(w^2 * spend), sum((w * spend)^2), sum(w^3), sum(w^4)"
     )
     sums = np.zeros((7, 2, 4))
     for group, arm, *values in groups.fetchall():

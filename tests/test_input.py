@@ -1,13 +1,13 @@
 import copy
 from decimal import Decimal
 
-import brute
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
 
+import brute
 from qini import InputError, uplift
 
 Y, SCORE, T = [1, 0, 1, 1, 0, 0], [6.0, 5.0, 4.0, 3.0, 2.0, 1.0], [1, 0, 1, 0, 1, 0]

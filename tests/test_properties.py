@@ -3,10 +3,10 @@
 import math
 from fractions import Fraction
 
-import brute
 import numpy as np
 import pytest
 
+import brute
 from qini import UndefinedWarning, uplift
 
 CONVENTIONS = ["optimum", "zero_downlift", "unscaled", "overall_effect", "uplift_auc"]

@@ -1,6 +1,7 @@
 """A quick form of benchmarks/coverage_study.py."""
 
 import pytest
+
 from simulation import Design, misses, simulate
 
 RUNS = 300

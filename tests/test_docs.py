@@ -1,0 +1,26 @@
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from qini.cli import main
+
+ROOT = Path(__file__).resolve().parents[1]
+
+
+def blocks(page, language):
+    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
+
+
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks(page, "python")]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {})
+
+
+def test_the_readme_shows_what_the_demo_prints():
+    assert CliRunner().invoke(main, ["demo"]).stdout.startswith(blocks(ROOT / "README.md", "text")[0])
