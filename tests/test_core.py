@@ -23,7 +23,7 @@ def test_a_group_by_gives_the_same_area_and_standard_error(campaign):
     for group, arm, *values in groups.fetchall():
         sums[:, arm, group] = values
     tally = Tally.from_groups(sums[:2])
-    noise = Squares(sums[2:], Spread(0, 0, 0)).noise(area_gradient(tally, QINI))
+    noise = Squares(sums[2:], Spread(0, 0, 0)).noise(area_gradient(tally, QINI)[1])
 
     report = uplift.evaluate(campaign, outcome="spend", treatment="t", scores="graded", weight="w")
     in_memory = report.models["graded"].qini["unscaled"]
@@ -43,5 +43,5 @@ def test_one_arm_gives_the_concentration_index(campaign, outcome, weighted):
 
     ranking = rank(score, rows)
     cells = Cells.of(rows, ranking.group_of_rows(np.arange(5)), 4, Spread.of(rows))
-    influence = cells.statistic(0, area_gradient(ranking.tally, TOTAL)).influence
+    influence = cells.statistic(0, area_gradient(ranking.tally, TOTAL)[1]).influence
     assert influence == pytest.approx(2 * (pairs.sum(axis=1) - w / w.sum() * pairs.sum()))

@@ -35,7 +35,9 @@ def test_forty_reference_populations(score, expected):
 def test_small_tables():
     y, score, t = [1, 0, 1, 0], [4, 2, 1, 3], [1, 1, 0, 0]
     assert uplift.qini_coefficient(y, score, t) == pytest.approx(1)
-    with pytest.warns(UndefinedWarning, match="zero_downlift.*overall effect is not positive"):
+    with pytest.warns(
+        UndefinedWarning, match="qini_coefficient is undefined: the overall effect is not positive"
+    ):
         assert math.isnan(uplift.qini_coefficient(y, score, t, normalization="zero_downlift"))
     with pytest.warns(UndefinedWarning, match="nobody responded"):
         assert math.isnan(uplift.qini_coefficient([0] * 4, score, t))

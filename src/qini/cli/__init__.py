@@ -3,10 +3,14 @@
 import click
 
 from qini import __version__
+from qini.cli.inequality import inequality
+from qini.cli.ranking import ranking
 from qini.cli.uplift import demo, uplift
 
 
-@click.group(commands=[uplift, demo], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[uplift, inequality, ranking, demo], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="qini %(version)s")
 def main() -> None:
     """Which uplift model to deploy, to how many people, and how sure that is."""

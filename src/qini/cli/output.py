@@ -1,19 +1,20 @@
-"""What every command prints, and how it fails."""
+"""What every command shares: common options, printing, and how it fails."""
 
 import json
 from collections.abc import Callable
-from typing import Any, Protocol
+from functools import partial
 
 import click
 
 from qini.core.errors import InputError
+from qini.core.results import Result
 from qini.render.text import printable
 
+column = partial(click.option, metavar="COLUMN")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON only.")
-
-
-class Result(Protocol):
-    def to_dict(self) -> dict[str, Any]: ...
+drop_missing_option = click.option(
+    "--drop-missing", is_flag=True, help="Leave out rows with a missing value, and count them."
+)
 
 
 class BadInput(click.ClickException):

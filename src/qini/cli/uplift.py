@@ -5,7 +5,7 @@ from typing import Any
 import click
 from click import option
 
-from qini.cli.output import json_option, show
+from qini.cli.output import column, drop_missing_option, json_option, show
 from qini.uplift import evaluate, reference_population
 
 _ABOUT_THE_DEMO = """
@@ -16,12 +16,11 @@ For your own file: qini uplift --help"""
 
 @click.command()
 @click.argument("file")
-@option("--outcome", metavar="COLUMN", required=True, help="0/1, or an amount. More is better.")
-@option("--treatment", metavar="COLUMN", required=True, help="Which arm each person was in.")
-@option(
+@column("--outcome", required=True, help="0/1, or an amount. More is better.")
+@column("--treatment", required=True, help="Which arm each person was in.")
+@column(
     "--score",
     "scores",
-    metavar="COLUMN",
     required=True,
     multiple=True,
     help="A model's scores; higher means treat sooner. Repeat for each model.",
@@ -30,10 +29,10 @@ For your own file: qini uplift --help"""
 @option("--value", type=float, help="Of one unit of the outcome.  [default: 1]")
 @option("--share", type=float, help="Compare the models at this volume: 0.3 for the top 30%.")
 @option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
-@option("--weight", metavar="COLUMN", help="Sampling weights.")
+@column("--weight", help="Sampling weights.")
 @option("--treated", metavar="LABEL", help="The treated arm, where that would need a guess.")
 @option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
-@option("--drop-missing", is_flag=True, help="Leave out rows with a missing value, and count them.")
+@drop_missing_option
 @json_option
 def uplift(file: str, as_json: bool, **options: Any) -> None:
     """Say which model, for how many people, and how sure.

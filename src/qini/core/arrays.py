@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
@@ -22,3 +23,13 @@ def dot(a: Array, b: Array) -> float:
     if len(a) <= _ONE_THREAD:
         return float(a.dot(b))
     return sum(float(a[piece].dot(b[piece])) for piece in blocks(len(a), _ONE_THREAD))
+
+
+def power_sums(values: Array) -> Array:
+    """Of squares, cubes and fourth powers."""
+    sums = np.zeros(3)
+    for block in blocks(len(values), _ONE_THREAD):
+        part = values[block]
+        squares = part * part
+        sums += part.dot(part), squares.dot(part), squares.dot(squares)
+    return sums

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import Array, blocks, dot
 from qini.core.tally import Tally
 
 
@@ -17,7 +17,7 @@ class Height:
     """How running sums become a curve's height. Doubling every weight must double it."""
 
     at: Callable[[Tally], Array]
-    slopes: Callable[[Tally], Array]  # a new array of derivatives by the running sums, in their shape
+    slopes: Callable[[Tally], Array]  # derivatives by the running sums, in or broadcast to their shape
 
 
 def area(pieces: Iterable[Tally], height: Height) -> tuple[float, Tally]:
@@ -29,16 +29,27 @@ def area(pieces: Iterable[Tally], height: Height) -> tuple[float, Tally]:
     return float((twice_under - x[-1] * y[-1]) / (2 * x[-1] ** 2)), piece.points(slice(-1, None))
 
 
-def area_gradient(tally: Tally, height: Height) -> Array:
-    """The gradient of `area`."""
-    value, whole = area([tally], height)[0], tally.x[-1]
-    x, y = np.append(tally.x, 0), np.append(height.at(tally), 0)  # the chord leads back to the origin
-    by_point = height.slopes(tally.points(slice(1, None))) * (x[2:] - x[:-2])
-    by_point[0] += y[:-2] - y[2:]
-    # A group's sums are part of every later point.
-    gradient = np.cumsum(by_point[..., ::-1], axis=2)[..., ::-1] / (2 * whole**2)
-    gradient[0] -= 2 * value / whole  # more weight anywhere enlarges the divisor
-    return gradient
+def area_gradient(tally: Tally, height: Height) -> tuple[float, Array]:
+    """The value of `area`, and its gradient."""
+    value, last = area(tally.blocks(), height)
+    whole = last.x[0]
+    # As the halves of one complex number, both derivatives are summed in the time of either.
+    pairs = np.empty((len(tally.weight), tally.groups), complex)
+    later = -2 * value / whole  # more weight anywhere enlarges the divisor
+    for block in reversed(list(blocks(tally.groups))):
+        around = tally.points(slice(block.start, block.stop + 2))
+        x, y = around.x, height.at(around)
+        if block.stop == tally.groups:
+            x, y = np.append(x, 0), np.append(y, 0)  # the chord leads back to the origin
+        slopes = height.slopes(tally.points(slice(block.start + 1, block.stop + 1)))
+        by_point, widths = pairs[:, block], (x[2:] - x[:-2]) / (2 * whole**2)
+        by_point.real = slopes[0] * widths + (y[:-2] - y[2:]) / (2 * whole**2)
+        by_point.imag = slopes[1] * widths
+        # A group's sums are part of every later point.
+        by_point[:, -1] += later
+        np.cumsum(by_point[:, ::-1], axis=1, out=by_point[:, ::-1])
+        later = by_point[:, 0]
+    return value, pairs[..., None].view(float).transpose(2, 0, 1)
 
 
 def height_gradient(tally: Tally, height: Height, shares: Array, steepness: Array) -> tuple[Array, Array]:

@@ -2,6 +2,16 @@
 
 import math
 import warnings
+from collections.abc import Callable
+from functools import wraps
+from typing import ParamSpec, TypeVar
+
+import numpy as np
+
+from qini.core.results import Curve
+
+_Given = ParamSpec("_Given")
+_Result = TypeVar("_Result")
 
 
 class InputError(ValueError):
@@ -12,7 +22,28 @@ class UndefinedWarning(RuntimeWarning):
     """A measure has no value on these rows. The message says why."""
 
 
-def undefined(measure: str, reason: str) -> float:
-    """NaN, with a warning aimed at the caller of the public function that returns it."""
-    warnings.warn(f"{measure} is undefined: {reason}.", UndefinedWarning, stacklevel=3)
-    return math.nan
+class Undefined(Exception):
+    """Raised inside the library with the reason. Users get NaN and that reason."""
+
+
+def _standing_in(
+    stand_in: Callable[[], _Result],
+) -> Callable[[Callable[_Given, _Result]], Callable[_Given, _Result]]:
+    def decorate(measure: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
+        @wraps(measure)
+        def public(*args: _Given.args, **kwargs: _Given.kwargs) -> _Result:
+            try:
+                return measure(*args, **kwargs)
+            except Undefined as reason:
+                warnings.warn(f"{measure.__name__} is undefined: {reason}.", UndefinedWarning, stacklevel=2)
+                return stand_in()
+
+        return public
+
+    return decorate
+
+
+nan_if_undefined = _standing_in(lambda: math.nan)
+nan_curve_if_undefined = _standing_in(
+    lambda: Curve("undefined", np.arange(2.0), np.full(2, np.nan), np.full(1, np.nan))
+)

@@ -6,13 +6,16 @@ cell, share a gradient: so sums of squares by cell give a statistic's noise, and
 are needed only to pair statistics of different rankings.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, blocks, dot
+from qini.core.arrays import BLOCK, Array, blocks, dot, power_sums
+from qini.core.compare import Test, compare_pairs, judge_gap
 from qini.core.intervals import Noise
+from qini.core.results import Comparison
 from qini.core.tally import Rows
 
 # How many responses, not seen but possible, each variance allows for.
@@ -35,7 +38,7 @@ class Spread:
         if rows.value.min() == rows.value.max():
             return cls(mean, 0.0, abs(mean))
         deviation = rows.value - mean
-        second, third, _ = _power_sums(deviation)
+        second, third, _ = power_sums(deviation)
         step = float(2 * second / np.abs(deviation, out=deviation).sum())
         # Beyond one step, the third moment speaks of a few giant values and not of the bulk.
         return cls(mean, float(np.clip(third / second, -step, step)), step)
@@ -84,14 +87,20 @@ class Statistic:
     influence: Array
     leverage: Array
 
-    def minus(self, other: "Statistic", spread: Spread) -> tuple[float, Noise]:
-        """The difference and its noise, with influences subtracted row by row."""
+    def test_against(self, other: "Statistic", spread: Spread) -> Test:
+        """With influences subtracted row by row."""
         variance, powers = 0.0, np.zeros(3)
         for block in blocks(len(self.influence)):
             gaps = self.influence[block] - other.influence[block]
             variance += dot(gaps, gaps)
-            powers += _power_sums(self.leverage[block] - other.leverage[block])
-        return self.value - other.value, spread.noise(variance, powers)
+            powers += power_sums(self.leverage[block] - other.leverage[block])
+        return judge_gap(
+            self.value - other.value, spread.noise(variance, powers), dot(self.influence, self.influence)
+        )
+
+
+def compare_statistics(statistics: Mapping[str, Statistic], spread: Spread, unit: float) -> list[Comparison]:
+    return compare_pairs(statistics, lambda a, b: statistics[a].test_against(statistics[b], spread), unit)
 
 
 @dataclass(frozen=True)
@@ -163,12 +172,4 @@ def _sum_squares(rows: Rows, centre: float, index: Array, size: int, count: int)
         sums[: len(terms)] += [np.bincount(places, term, size) for term in terms]
     if rows.weight is None:
         sums[3:] = sums[0]
-    return sums
-
-
-def _power_sums(values: Array) -> Array:
-    sums = np.zeros(3)
-    for block in blocks(len(values)):
-        squares = values[block] ** 2
-        sums += dot(values[block], values[block]), dot(squares, values[block]), dot(squares, squares)
     return sums

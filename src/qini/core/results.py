@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
 from qini.core.arrays import Array
+from qini.core.version import __version__
 
 FORMAT = 1  # of the JSON
 
@@ -14,7 +15,8 @@ FORMAT = 1  # of the JSON
 class Estimate:
     """A value with its standard error and 95% interval.
 
-    `low` and `high` are None where the interval is unbounded. An undefined value is NaN, with a `reason`.
+    `low` and `high` are None where no bounded interval can be given. An undefined value is NaN, with a
+    `reason`.
     """
 
     value: float
@@ -28,14 +30,27 @@ class Estimate:
         return cls(math.nan, None, None, None, reason)
 
     def times(self, factor: float, *, plus: float = 0.0) -> "Estimate":
-        """In other units. `factor` is positive, and the interval bounded."""
-        assert self.se is not None
-        assert self.low is not None
-        assert self.high is not None
-        value, low, high = (number * factor + plus for number in (self.value, self.low, self.high))
-        if not math.isfinite(high - low):
+        """In other units. `factor` is positive."""
+        value = self.value * factor + plus
+        low, high = (None if end is None else end * factor + plus for end in (self.low, self.high))
+        if self.reason is None and not math.isfinite((high or value) - (low or value)):
             return Estimate.undefined("it is too large for a floating-point number")
-        return Estimate(value, self.se * factor, low, high)
+        return Estimate(value, None if self.se is None else self.se * factor, low, high, self.reason)
+
+    def negated(self) -> "Estimate":
+        low, high = (None if end is None else -end for end in (self.high, self.low))
+        return replace(self, value=-self.value, low=low, high=high)
+
+    def within(self, least: float, most: float) -> "Estimate":
+        """With the interval cut to the values that are possible."""
+        if self.low is None or self.high is None:
+            return self
+        return replace(
+            self, low=max(self.low, min(least, self.value)), high=min(self.high, max(most, self.value))
+        )
+
+    def __float__(self) -> float:
+        return self.value
 
     def to_dict(self) -> dict[str, Any]:
         if self.reason is not None:
@@ -54,12 +69,7 @@ class Comparison:
 
     def seen_from(self, name: str) -> "Comparison":
         """The same comparison with `name` as `a`."""
-        if name == self.a:
-            return self
-        gap = self.difference
-        if gap.low is not None and gap.high is not None:
-            gap = Estimate(-gap.value, gap.se, -gap.high, -gap.low)
-        return Comparison(self.b, self.a, gap, self.p_value)
+        return self if name == self.a else Comparison(self.b, self.a, self.difference.negated(), self.p_value)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,20 +77,39 @@ class Curve:
     """The origin, then one point after each tie group. Unpacks as `x, y`."""
 
     name: str
-    x: Array  # rows so far, or their weight
+    x: Array
     y: Array
-    thresholds: Array  # the score of the group that ends at each point after the origin
+    thresholds: Array  # the score or value of the group that ends at each point after the origin
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.x, self.y))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Result:
+    """Stamped with the versions of its format and of the library. Fields are named as in the JSON."""
+
+    format: int = FORMAT
+    version: str = __version__
+
+    def to_dict(self) -> dict[str, Any]:
+        """What the command prints with `--json`."""
+        return plain(self)
+
+    def __repr__(self) -> str:
+        from qini.render import describe
+
+        return describe(self)
 
 
 def plain(result: Any) -> Any:
     """A result as the dicts, lists, text and numbers of JSON."""
     if isinstance(result, Estimate):
         return result.to_dict()
+    if isinstance(result, Curve):
+        return {"x": result.x.tolist(), "y": result.y.tolist()}
     if is_dataclass(result):
-        return {field.name: plain(getattr(result, field.name)) for field in fields(result)}
+        return {field.name: plain(getattr(result, field.name)) for field in fields(result) if field.repr}
     if isinstance(result, dict):
         return {key: plain(item) for key, item in result.items()}
     if isinstance(result, list):

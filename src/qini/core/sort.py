@@ -67,6 +67,29 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
     return packed.astype(np.uint8) & (1 << FLAG_BITS) - 1, _group_ends(packed.view(np.uint64), FLAG_BITS)
 
 
+def sort_values(values: Array) -> Array:
+    """A rising copy, where nothing need travel with the values."""
+    copy = values.copy()
+    _sort(copy)
+    return copy
+
+
+def number_values(values: Array) -> tuple[Array, Array]:
+    """The distinct values, rising, and each entry's place among them."""
+    if values.dtype.kind == "i" and (span := int(values.max()) - int(least := values.min())) <= 4 * len(
+        values
+    ):
+        offsets = np.subtract(values, least, dtype=np.intp)
+        occurs = np.zeros(span + 1, bool)
+        occurs[offsets] = True
+        places = offsets if occurs.all() else (np.cumsum(occurs) - 1).take(offsets)
+        return np.flatnonzero(occurs) + least, places
+    order, ends = sort_rows(values)
+    places = np.empty(len(values), np.intp)
+    places[order[::-1]] = np.cumsum(ends[::-1]) - 1
+    return values[order[ends][::-1]], places
+
+
 def _sort(packed: Array) -> None:
     if len(packed) < _WORTH_A_THREAD or os.cpu_count() == 1:
         packed.sort()

@@ -6,7 +6,7 @@ from functools import cached_property, reduce
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks
+from qini.core.arrays import Array, blocks, dot
 from qini.core.sort import sort_flags, sort_rows
 
 # What a row adds to (weight, total) by arm, for each value of its flags: four 16-bit counters in one
@@ -41,6 +41,18 @@ class Rows:
         if self.weight is not None or not self.is_binary or self.arms > 2:
             return None
         return self.value.view(np.uint8) * np.uint8(2) | self.arm
+
+    @cached_property
+    def shares(self) -> Array:
+        """Each row's share of the weight."""
+        return (
+            np.broadcast_to(1 / len(self), len(self))
+            if self.weight is None
+            else self.weight / self.weight.sum()
+        )
+
+    def average(self, terms: Array) -> float:
+        return float(terms.mean()) if self.weight is None else dot(self.shares, terms)
 
     def __getitem__(self, block: slice) -> "Rows":
         weight = None if self.weight is None else self.weight[block]
@@ -131,13 +143,12 @@ class Ranking:
 
 def rank(key: Array, rows: Rows) -> Ranking:
     order, ends = sort_rows(key)
-    last_places = np.flatnonzero(ends)
-    sums = np.zeros((2, rows.arms, len(last_places) + 1))
-    filled = 1
-    for piece in _accumulate(_in_order(rows, order), ends, rows.arms):
-        sums[..., filled : filled + piece.groups] = piece.sums[..., 1:]
-        filled += piece.groups
-    return Ranking(Tally(sums), key, order, last_places)
+    return Ranking(_whole(_in_order(rows, order), ends, rows.arms), key, order, np.flatnonzero(ends))
+
+
+def tally_in_order(rows: Rows, ends: Array) -> Tally:
+    """Of rows that are already sorted."""
+    return _whole((rows if rows.flags is None else rows.flags).__getitem__, ends, rows.arms)
 
 
 def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
@@ -155,6 +166,15 @@ def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
 def _in_order(rows: Rows, order: Array) -> Callable[[slice], Rows | Array]:
     """Fetches a block of the sorted rows, or just their flags where those say it all."""
     return lambda block: (rows if rows.flags is None else rows.flags).take(order[block])
+
+
+def _whole(fetch: Callable[[slice], Rows | Array], ends: Array, arms: int) -> Tally:
+    sums = np.zeros((2, arms, np.count_nonzero(ends) + 1))
+    filled = 1
+    for piece in _accumulate(fetch, ends, arms):
+        sums[..., filled : filled + piece.groups] = piece.sums[..., 1:]
+        filled += piece.groups
+    return Tally(sums)
 
 
 def _accumulate(fetch: Callable[[slice], Rows | Array], ends: Array, arms: int) -> Iterator[Tally]:

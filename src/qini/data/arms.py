@@ -1,14 +1,12 @@
 """Which rows were treated. Nothing here guesses."""
 
-import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.data.columns import Column, Label, as_label
+from qini.data.columns import Column, Label, as_label, show_labels
 
 _MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
 _MEANS_CONTROL = {0, "control", "untreated"}
-_MOST_SHOWN = 6
 
 
 def split_arms(column: Column, treated: object, control: object) -> tuple[Array, Array | None]:
@@ -18,9 +16,8 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
         if flags is not None and flags.any() and not flags.all():
             return flags, None
     column = column.coded()
-    spellings = dict(zip(column.labels, column.items or (), strict=True))
-    shown = ", ".join(repr(item) for item in list(spellings.values())[:_MOST_SHOWN])
-    shown += ", ..." * (len(spellings) > _MOST_SHOWN)
+    spellings = column.spellings()
+    shown = show_labels(spellings)
     if len(spellings) == 1:
         raise InputError(f"{column.name} has only one arm, {shown}. Give both treated and control rows.")
 
@@ -51,8 +48,5 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
     if treated_label == control_label:
         raise InputError(f"treated and control name the same arm of {column.name}. Name two of {shown}.")
 
-    is_treated = np.array([label == treated_label for label in column.labels])[column.values]
-    if len(spellings) == 2:
-        return is_treated, None
-    neither = np.array([label not in (treated_label, control_label) for label in column.labels])
-    return is_treated, neither[column.values]
+    neither = None if len(spellings) == 2 else ~column.rows_labelled(treated_label, control_label)
+    return column.rows_labelled(treated_label), neither

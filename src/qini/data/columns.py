@@ -1,7 +1,6 @@
 """One column of the user's input, as numbers or as labels."""
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -10,6 +9,7 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
+from qini.core.sort import number_values
 
 # As pandas, R, SQL and spreadsheets write a missing value. "none" is left out: it often names an arm.
 _MISSING = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
@@ -31,15 +31,34 @@ def as_label(item: object) -> Label:
         return text
 
 
+def show_labels(spellings: dict[Label, Any]) -> str:
+    return ", ".join(map(repr, list(spellings.values())[:6])) + ", ..." * (len(spellings) > 6)
+
+
+def _as_name(item: object) -> Label:
+    if isinstance(item, str):
+        return item.strip() or math.nan
+    label = as_label(item)
+    return label if label != label else str(item).removesuffix(".0")
+
+
+def _numbers_first(name: str) -> tuple[float, str]:
+    label = as_label(name)
+    return (label if not isinstance(label, str) and label == label else math.inf), name
+
+
 @dataclass(frozen=True)
 class Column:
     name: str  # as errors call it
     values: Array  # numbers, or else places in `items`
     items: list[Any] | None = None  # the distinct entries of a column that is not numeric
     source_rows: Array | None = None  # where each row stood before some were left out
+    index: Any = None  # of a pandas column
+    verbatim: bool = False  # whether text is to be taken as it stands, but for padding
 
     @classmethod
-    def of(cls, name: str, given: Any) -> "Column":
+    def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
+        index = given.index if hasattr(given, "iloc") else None
         if hasattr(getattr(given, "type", None), "index_type"):
             given = given.cast(given.type.value_type)  # Arrow would give a dictionary's nulls a label
         try:
@@ -52,21 +71,22 @@ class Column:
                 values = values.astype(values.dtype if values.dtype.kind == "f" else object)
                 values[given.mask.ravel()] = np.nan
             if values.dtype.kind in "biuf":
-                return cls(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")))
+                return cls(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")), index=index)
             if values.dtype.kind not in "OUST":
                 raise ValueError(f"it holds {values.dtype}")
             entries = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
             places = {item: place for place, item in enumerate(dict.fromkeys(entries))}
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} must be one column of numbers or labels: {error}.") from None
-        return cls(name, np.fromiter(map(places.__getitem__, entries), np.intp, len(entries)), list(places))
+        codes = np.fromiter(map(places.__getitem__, entries), np.intp, len(entries))
+        return cls(name, codes, list(places), index=index, verbatim=verbatim)
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def labels(self) -> list[Label]:
-        return [as_label(item) for item in self.items or ()]
+        return list(map(_as_name if self.verbatim else as_label, self.items or ()))
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -86,12 +106,33 @@ class Column:
 
     def coded(self) -> "Column":
         """The same column, held as places in a list of its distinct entries, all of which occur."""
+        distinct, places = number_values(self.values)
+        items = distinct.tolist() if self.items is None else [self.items[place] for place in distinct]
+        return replace(self, values=places, items=items)
+
+    def spellings(self) -> dict[Label, Any]:
+        """Of a coded column: each label, as it was written."""
+        return dict(zip(self.labels, self.items or (), strict=True))
+
+    def rows_labelled(self, *wanted: Label) -> Array:
+        """Of a coded column: a mask."""
+        return np.array([label in wanted for label in self.labels]).take(self.values)
+
+    def categories(self) -> tuple[list[str], Array]:
+        """The distinct labels in order, as text, and each row's place among them."""
+        column = self.coded()
         if self.items is None:
-            items = np.unique(self.values)
-            return replace(self, values=np.searchsorted(items, self.values), items=items.tolist())
-        occurs = np.bincount(self.values, minlength=len(self.items)) > 0
-        items_left = [item for item, kept in zip(self.items, occurs, strict=True) if kept]
-        return replace(self, values=(np.cumsum(occurs) - 1)[self.values], items=items_left)
+            return [str(item).removesuffix(".0") for item in column.items or ()], column.values
+        names = sorted(set(map(str, column.labels)), key=_numbers_first)
+        places = {name: place for place, name in enumerate(names)}
+        return names, np.array([places[str(label)] for label in column.labels]).take(column.values)
+
+    def codes(self) -> Array:
+        """A number for each distinct label, from 0 without gaps, in no stated order."""
+        if self.items is None:
+            return number_values(self.values)[1]
+        places = {label: place for place, label in enumerate(self.labels)}
+        return number_values(np.array([places[label] for label in self.labels]).take(self.values))[1]
 
     def numbers(self) -> "Column":
         """The same column as finite numbers. Missing values have been dealt with."""
@@ -125,24 +166,3 @@ class Column:
         count = np.count_nonzero(rows)
         where = f"row {first:,}" if count == 1 else f"{count:,} rows, first in row {first:,}"
         return InputError(f"{self.name} has {found} in {where}. {way_out}.")
-
-
-def aligned_columns(given: Mapping[str, Any]) -> list[Column]:
-    """Columns, by the names errors should use, once they are known to describe the same rows."""
-    columns = [Column.of(name, values) for name, values in given.items()]
-    for column in columns:
-        if len(column) != len(columns[0]):
-            raise InputError(
-                f"{column.name} has length {len(column):,} but {columns[0].name} has length "
-                f"{len(columns[0]):,}. Give one value for each row."
-            )
-    if not len(columns[0]):
-        raise InputError(f"{columns[0].name} is empty. Give at least one row.")
-    indexes = [(name, values.index) for name, values in given.items() if hasattr(values, "iloc")]
-    for name, index in indexes[1:]:
-        if not index.equals(indexes[0][1]):
-            raise InputError(
-                f"{name} and {indexes[0][0]} have different pandas indexes. Match rows by label with "
-                ".reindex(), or by position with .to_numpy()."
-            )
-    return columns

@@ -11,7 +11,7 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.tally import Rows
 from qini.data.arms import split_arms
-from qini.data.columns import Column, aligned_columns
+from qini.data.columns import Column
 from qini.data.sample import OTHER_ARM, Sample, in_safe_units
 
 CONTROL, TREATED = 0, 1
@@ -30,7 +30,7 @@ def check_experiment(
     given: Mapping[str, Any], *, weighted: bool, treated: object, control: object, drop_missing: bool | None
 ) -> Experiment:
     """`given` holds, by the names errors should use: outcome, treatment, scores, then any weight."""
-    sample = Sample(dict(zip(given, aligned_columns(given), strict=True)))
+    sample = Sample.of(given)
     outcome, treatment, *scores = given
     weight_name = scores.pop() if weighted else None
 

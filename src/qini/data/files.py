@@ -23,7 +23,8 @@ _WITH_POINT = r"[-+]?\d*\.\d+([eE][-+]?\d+)?"
 _WITH_COMMA = r"[-+]?(\d*|[1-9]\d{0,2}(\.\d{3})+),\d+([eE][-+]?\d+)?"
 
 
-def read_file(path: Path, names: Sequence[str]) -> list[Array]:
+def read_file(path: Path, names: Sequence[str], verbatim: Sequence[bool]) -> list[Array]:
+    """Columns marked `verbatim` are not read as numbers."""
     path = path.expanduser()
     if not path.is_file():
         raise InputError(f"There is no file {str(path)!r}. Give the path of a CSV or Parquet file.")
@@ -31,11 +32,12 @@ def read_file(path: Path, names: Sequence[str]) -> list[Array]:
         raise InputError(f"{path.name} is empty. Give a file with a header and rows.")
     # As an SQL string, and safe from DuckDB's expanding of * and [ in a name.
     pattern = str(ConstantExpression(glob.escape(str(path.absolute()))))
-    read = _read_parquet if path.suffix.lower() == ".parquet" else _read_csv
     try:
         with duckdb.connect(config={"autoinstall_known_extensions": False}) as database:
             database.execute("SET enable_progress_bar = false")  # it would print into the JSON
-            return read(database, pattern, names, path.name)
+            if path.suffix.lower() == ".parquet":
+                return _read_parquet(database, pattern, names, path.name)
+            return _read_csv(database, pattern, names, verbatim, path.name)
     except duckdb.Error as error:
         raise InputError(f"Cannot read {path.name}: {_cause(str(error))}") from None
 
@@ -47,11 +49,11 @@ def _read_parquet(
     return _fetch(table, [f"#{place + 1}" for place in find_columns(names, table.columns, source)])
 
 
-def _read_csv(database: DuckDBPyConnection, pattern: str, names: Sequence[str], source: str) -> list[Array]:
+def _read_csv(
+    database: DuckDBPyConnection, pattern: str, names: Sequence[str], verbatim: Sequence[bool], source: str
+) -> list[Array]:
     sniffed = database.sql(f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({pattern}, {_FIXED})")
     ((separator, skipped, width),) = sniffed.fetchall()
-    if width == 1:
-        raise InputError(f"Cannot read {source}: {_RAGGED}")
     columns = {f"column{place}": "VARCHAR" for place in range(width)}
     table = database.sql(
         f"FROM read_csv({pattern}, {_FIXED}, auto_detect = false, hive_partitioning = false, "
@@ -63,17 +65,36 @@ def _read_csv(database: DuckDBPyConnection, pattern: str, names: Sequence[str], 
         raise InputError(f"{source} is empty. Give a file with a header and rows.")
     wanted = set(map(fold, names))
     header = max(top, key=lambda row: len(wanted.intersection(map(fold, row))))
+    if width == 1 and fold(header[0]) not in wanted and any(set(row[0]) & set(",;\t") for row in top):
+        raise InputError(f"Cannot read {source}: {_RAGGED}")
     start = top.index(header) + 1
     cells = [f"column{place}" for place in find_columns(names, header, source)]
-    if separator != ",":
-        cells = _with_decimal_points(table, cells, names)
 
-    found = _fetch(table, [f"try_cast({cell} AS DOUBLE)" for cell in cells])
-    found = [numbers[start:] for numbers in found]
-    if with_text := [place for place, numbers in enumerate(found) if np.any(getattr(numbers, "mask", False))]:
+    numeric = [place for place, as_is in enumerate(verbatim) if not as_is]
+    if separator != "," and numeric:
+        marked = _with_decimal_points(table, [cells[i] for i in numeric], [names[i] for i in numeric])
+        for place, cell in zip(numeric, marked, strict=True):
+            cells[place] = cell
+    casts = [
+        cell if as_is else f"try_cast({cell} AS DOUBLE)" for cell, as_is in zip(cells, verbatim, strict=True)
+    ]
+    found = [values[start:] for values in _fetch(table, casts)]
+    if with_text := [place for place in numeric if np.any(getattr(found[place], "mask", False))]:
         for place, text in zip(with_text, _fetch(table, [cells[place] for place in with_text]), strict=True):
             found[place] = text[start:]
+    elif numeric and all(_ends_in_its_total(found[place]) for place in numeric):
+        raise InputError(
+            f"The last row of {source} holds the total of {names[numeric[0]]!r}. Remove it; or, if it is an "
+            "ordinary row, move it up."
+        )
     return found
+
+
+def _ends_in_its_total(numbers: Array) -> bool:
+    if len(numbers) < 4 or not numbers[-1] > numbers[:-1].max():
+        return False
+    with np.errstate(all="ignore"):
+        return bool(abs(numbers[:-1].sum() / numbers[-1] - 1) < 0.003)  # the rows may have been rounded
 
 
 def _with_decimal_points(table: DuckDBPyRelation, cells: list[str], names: Sequence[str]) -> list[str]:

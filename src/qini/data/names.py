@@ -13,7 +13,7 @@ def fold(name: object) -> str:
 
 def find_columns(wanted: Sequence[str], present: Sequence[object], source: str) -> list[int]:
     """Where each wanted column stands. Failing an exact match, case and padding are ignored."""
-    places = []
+    places: list[int] = []
     for name in wanted:
         found = [place for place, other in enumerate(present) if other == name]
         found = found or [place for place, other in enumerate(present) if fold(other) == fold(name)]

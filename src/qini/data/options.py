@@ -1,7 +1,8 @@
 """Checks of options that are numbers."""
 
 import math
-from numbers import Number
+from collections.abc import Collection
+from numbers import Number, Real
 from typing import Any
 
 from qini.core.errors import InputError
@@ -19,6 +20,17 @@ def check_number(
         f" and at most {most:g}" if most < math.inf else ""
     )
     raise InputError(f"{name} must be a number, {rule}, not {given!r}. {hint}.")
+
+
+def check_choice(name: str, given: object, choices: Collection[object]) -> None:
+    if given not in list(choices):
+        raise InputError(f"{name} must be one of {', '.join(map(str, choices))}, not {given!r}.")
+
+
+def check_finite(name: str, given: Any) -> float:
+    if isinstance(given, Real) and math.isfinite(given):
+        return float(given)
+    raise InputError(f"{name} must be a finite number, not {given!r}.")
 
 
 def check_share(share: Any) -> float:

@@ -2,7 +2,9 @@
 
 import math
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -17,6 +19,28 @@ class Sample:
 
     columns: dict[str, Column]
     left_out: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def of(cls, given: Mapping[str, Any]) -> "Sample":
+        """From columns by the names errors should use, once they are known to describe the same rows."""
+        columns = [own if isinstance(own, Column) else Column.of(name, own) for name, own in given.items()]
+        first = columns[0]
+        for column in columns:
+            if len(column) != len(first):
+                raise InputError(
+                    f"{column.name} has length {len(column):,} but {first.name} has length {len(first):,}. "
+                    "Give one value for each row."
+                )
+        if not len(first):
+            raise InputError(f"{first.name} is empty. Give at least one row.")
+        indexed = [column for column in columns if column.index is not None]
+        for column in indexed[1:]:
+            if not column.index.equals(indexed[0].index):
+                raise InputError(
+                    f"{column.name} and {indexed[0].name} have different pandas indexes. Match rows by label "
+                    "with .reindex(), or by position with .to_numpy()."
+                )
+        return cls(dict(zip(given, columns, strict=True)))
 
     def leave_out(self, rows: Array, reason: str, cause: Column) -> None:
         if rows.all():
@@ -42,9 +66,11 @@ class Sample:
         if column.extent[0] < 0:
             raise column.error(column.values < 0, "a negative value", "Weights must be zero or more")
         weight, unit = in_safe_units(column)
+        if column.extent[0] / unit > 0:
+            return weight, unit
         zero = weight == 0
         self.leave_out(zero, ZERO_WEIGHT, column)
-        return (weight[~zero] if zero.any() else weight), unit
+        return weight[~zero], unit
 
 
 MISSING = "a missing value"

@@ -2,39 +2,28 @@
 
 import math
 from itertools import groupby, pairwise
-from textwrap import wrap
 
 from qini.core.intervals import ALPHA
-from qini.core.results import Comparison
 from qini.render.text import (
     decimals_for,
+    labelled,
+    lead_over_others,
     number,
+    paragraph,
     percent,
-    printable,
     probability,
     rounded,
+    rows_left_out,
     shared_decimals,
     table,
     with_intervals,
 )
 from qini.uplift.report import Model, Report
 
-_WIDTH = 100
 
-
-def describe(report: Report) -> str:
-    sections = [_headline, _profits, _allowance, _experiment, _models, _gains_at_share, _rankings, _footnotes]
-    return "\n\n".join("\n".join(lines) for section in sections if (lines := section(report)))
-
-
-def _paragraph(text: str, first: str = "") -> list[str]:
-    return wrap(
-        printable(text),
-        _WIDTH,
-        initial_indent=first,
-        subsequent_indent=" " * len(first),
-        break_on_hyphens=False,
-    )
+def sections(report: Report) -> list[list[str]]:
+    parts = [_headline, _profits, _allowance, _experiment, _models, _gains_at_share, _rankings, _footnotes]
+    return [part(report) for part in parts]
 
 
 def _gain(report: Report) -> str:
@@ -45,18 +34,18 @@ def _gain(report: Report) -> str:
 def _headline(report: Report) -> list[str]:
     decision = report.decision
     if decision.verdict == "target":
-        return _paragraph(f"Treat {_best_plan(report)}.")
+        return paragraph(f"Treat {_best_plan(report)}.")
     verdict = {
         "everyone": "Treat everyone: no model is shown to add anything.",
         "nobody": f"Treat nobody. {decision.reason}",
         "undecided": f"This experiment cannot tell. {decision.reason}",
     }[decision.verdict]
     if report.terms.share is None or decision.model is None:
-        return _paragraph(verdict)
+        return paragraph(verdict)
     at_share = f"At the volume you asked for, the best plan is {_best_plan(report)}."
     if decision.verdict == "everyone":
-        return _paragraph(at_share) + _paragraph(f"If you can, treat everyone. {decision.reason}")
-    return _paragraph(verdict) + _paragraph(at_share)
+        return paragraph(at_share) + paragraph(f"If you can, treat everyone. {decision.reason}")
+    return paragraph(verdict) + paragraph(at_share)
 
 
 def _best_plan(report: Report) -> str:
@@ -101,21 +90,21 @@ def _profits(report: Report) -> list[str]:
 def _allowance(report: Report) -> list[str]:
     decision, terms = report.decision, report.terms
     if decision.profit.reason is not None:
-        return _paragraph(f"No plan can be measured: {decision.profit.reason}.", "  ")
+        return paragraph(f"No plan can be measured: {decision.profit.reason}.", "  ")
     text = "95% intervals"
     if decision.plans_tried > 1:
         models = f"{len(report.models)} model{'s' * (len(report.models) > 1)}"
         text += f", allowing for having tried {decision.plans_tried} plans from {models}"
     luck = number(decision.optimism, shared_decimals([decision.profit]))
-    lines = _paragraph(f"{text}.", "  ")
+    lines = paragraph(f"{text}.", "  ")
     if luck.strip("0."):
-        lines += _paragraph(
+        lines += paragraph(
             f"The best plan's figures are {luck} less than measured, for the luck in coming first.", "  "
         )
     if decision.verdict == "target" and (alternatives := _about_as_good(report)):
-        lines += _paragraph(f"About as good: {alternatives}.", "  ")
+        lines += paragraph(f"About as good: {alternatives}.", "  ")
     if terms.cost is None:
-        lines += _paragraph("No cost was given, so the best plan is the one of greatest impact.", "  ")
+        lines += paragraph("No cost was given, so the best plan is the one of greatest impact.", "  ")
     return lines
 
 
@@ -152,15 +141,8 @@ def _experiment(report: Report) -> list[str]:
         sentences[-1] += f" Break-even is {number(report.terms.break_even * scale, decimals)}."
     if trial.weight is not None:
         sentences.append(f"Weighted by {trial.weight}.")
-    left_out = {
-        "with a missing value": report.rows_dropped,
-        "in other arms": report.rows_of_other_arms,
-        "of weight zero": report.rows_of_weight_zero,
-    }
-    if counts := [f"{count:,} {reason}" for reason, count in left_out.items() if count]:
-        sentences.append(f"Rows left out: {'; '.join(counts)}.")
-    labels = ["Experiment  "] + [" " * 12] * (len(sentences) - 1)
-    return [line for text, label in zip(sentences, labels, strict=True) for line in _paragraph(text, label)]
+    sentences += rows_left_out(report.rows_dropped, report.rows_of_weight_zero, report.rows_of_other_arms)
+    return labelled("Experiment", sentences)
 
 
 def _lead_normalization(report: Report) -> str:
@@ -192,34 +174,22 @@ def _gains_at_share(report: Report) -> list[str]:
     if not decision.comparisons or decision.model is None:
         return []
     question = f"Does {decision.model} gain more than the others at {percent(decision.share)}?"
-    return _lead_over_others(question, decision.model, decision.comparisons, _gain(report).lower())
+    return lead_over_others(question, decision.model, decision.comparisons, _gain(report).lower())
 
 
 def _rankings(report: Report) -> list[str]:
     if not report.comparisons:
         return []
     leader = _best_ranking_first(report)[0]
-    return _lead_over_others(
+    return lead_over_others(
         f"Is {leader} the better ranking overall?", leader, report.comparisons, "Qini (unscaled)"
     )
-
-
-def _lead_over_others(question: str, leader: str, comparisons: list[Comparison], measure: str) -> list[str]:
-    pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
-    pairs.sort(key=lambda pair: pair.difference.value)
-    rows = [["Against", "Answer", f"Lead in {measure}"]]
-    for pair, lead in zip(pairs, with_intervals([pair.difference for pair in pairs]), strict=True):
-        answer = "cannot tell" if pair.p_value >= ALPHA else "yes" if pair.difference.value > 0 else "no"
-        verdict = f"{answer} ({probability(pair.p_value)})" if pair.difference.se else "no difference"
-        rows.append([pair.b, verdict, lead])
-    note = [f"  P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."]
-    return _paragraph(question) + table(rows, "<<<", "  ") + note * (len(comparisons) > 1)
 
 
 def _footnotes(report: Report) -> list[str]:
     normalization = _lead_normalization(report)
     return [
-        *_paragraph(f"{normalization}: {report.conventions[normalization]}."),
+        *paragraph(f"{normalization}: {report.conventions[normalization]}."),
         "A Qini coefficient can exceed 1, and compares only on the same rows and outcome.",
         "Assumes random treatment, and scores made without these people's outcomes.",
         f"qini {report.version}",

@@ -6,12 +6,13 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.curve import Height, area, area_gradient
+from qini.core.errors import Undefined
 from qini.core.influence import Squares
 from qini.core.intervals import Noise, interval, ratio_interval
 from qini.core.outline import Outline
 from qini.core.results import Estimate
 from qini.core.tally import Tally
-from qini.uplift.conventions import CONVENTIONS, Divisor, Undefined
+from qini.uplift.conventions import CONVENTIONS, Divisor
 from qini.uplift.heights import QINI
 
 
@@ -23,7 +24,7 @@ class Area:
 
     @classmethod
     def of(cls, tally: Tally, outline: Outline, height: Height) -> "Area":
-        gradient = area_gradient(outline.tally, height)
+        gradient = area_gradient(outline.tally, height)[1]
         return cls(area(tally.blocks(), height)[0], gradient, outline.cells.squares.noise(gradient))
 
 

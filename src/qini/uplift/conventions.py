@@ -7,15 +7,12 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.curve import Height, area, area_gradient
+from qini.core.errors import Undefined
 from qini.core.tally import Tally
 from qini.uplift.heights import QINI, UPLIFT
 
 # An overall effect this small beside the terms it is the difference of is rounding error.
 _ROUNDING = 1e-13
-
-
-class Undefined(Exception):
-    """Carries the reason why a convention has no divisor on these rows."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +53,7 @@ def _ideal_area(totals: Tally, height: Height, places: list[list[int]]) -> Divis
         )
 
     def gradient() -> Array:
-        by_group = area_gradient(ideal, height)
+        by_group = area_gradient(ideal, height)[1]
         by_weight = by_group[0, arm, group[0]]
         return np.array([by_weight, by_group[:, arm, group[1]].sum(axis=0) - by_weight])
 

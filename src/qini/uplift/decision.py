@@ -4,8 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.compare import compare_pairs
-from qini.core.influence import Spread
+from qini.core.influence import Spread, compare_statistics
 from qini.core.intervals import interval
 from qini.core.results import Estimate
 from qini.data.experiment import Experiment
@@ -52,7 +51,7 @@ class Choice:
             gains = {
                 name: model.gains.statistic(0) for name, model in self._models.items() if model.usable[0]
             }
-            at_share = compare_pairs(gains, self._spread, self._money)
+            at_share = compare_statistics(gains, self._spread, self._money)
         return Decision(
             verdict=verdict,
             reason=reason,

@@ -8,25 +8,21 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.compare import compare_pairs
 from qini.core.errors import InputError
-from qini.core.influence import Spread, Statistic
+from qini.core.influence import Spread, Statistic, compare_statistics
 from qini.core.intervals import p_value
 from qini.core.outline import Outline
-from qini.core.results import FORMAT, Estimate
+from qini.core.results import Estimate
 from qini.core.tally import Tally, rank
-from qini.core.version import __version__
 from qini.data.experiment import Experiment, check_experiment
 from qini.data.options import check_number, check_share
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
-from qini.data.tables import read_columns
+from qini.data.tables import listed, read_roles
 from qini.uplift.coefficients import coefficients
 from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
 from qini.uplift.decision import Choice
 from qini.uplift.report import Model, Report, Terms, Trial
 from qini.uplift.volumes import Volumes, shares_to_try
-
-MOST_MODELS = 100  # every pair is compared, so the work grows with the square
 
 
 def evaluate(
@@ -66,8 +62,7 @@ def evaluate(
     Raises:
         InputError: With the column or option at fault, the cause and the way out.
     """
-    scores = list(scores) if isinstance(scores, Iterable) and not isinstance(scores, str) else [scores]
-    roles = _roles(outcome, treatment, scores, weight)
+    scores = listed("scores", scores)
     if cost is not None:
         cost = check_number("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
     if value is not None:
@@ -77,7 +72,7 @@ def evaluate(
     if audience is not None:
         audience = check_number("audience", audience, hint="Give the number of people you could treat")
 
-    given = dict(zip(roles, read_columns(data, list(roles.values())), strict=True))
+    given = read_roles(data, outcome=outcome, treatment=treatment, score=scores, weight=weight)
     experiment = check_experiment(
         given, weighted=weight is not None, treated=treated, control=control, drop_missing=drop_missing
     )
@@ -96,8 +91,6 @@ def evaluate(
     control_mean, treated_mean = ((totals.total / totals.weight)[:, 0] * unit).tolist()
     treated_rows = int(np.count_nonzero(rows.arm))
     return Report(
-        format=FORMAT,
-        version=__version__,
         rows=len(rows),
         rows_dropped=experiment.left_out[MISSING],
         rows_of_other_arms=experiment.left_out[OTHER_ARM],
@@ -119,7 +112,9 @@ def evaluate(
             name: Model(model.qini, model.uplift_auc, model.p_value, *choice.plans_of(name))
             for name, model in measured.items()
         },
-        comparisons=compare_pairs({name: model.qini_area for name, model in measured.items()}, spread, unit),
+        comparisons=compare_statistics(
+            {name: model.qini_area for name, model in measured.items()}, spread, unit
+        ),
         conventions={name: convention.definition for name, convention in CONVENTIONS.items()},
     )
 
@@ -149,22 +144,3 @@ def _measure(score: Array, experiment: Experiment, spread: Spread, share: float 
         volumes=Volumes.of(ranking, outline, shares),
         totals=ranking.tally.points([-1]),
     )
-
-
-def _roles(outcome: str, treatment: str, scores: list[str], weight: str | None) -> dict[str, str]:
-    """Column names, by what errors call them."""
-    if not 0 < len(scores) <= MOST_MODELS:
-        raise InputError(
-            f"scores names {len(scores)} columns. Give from 1 to {MOST_MODELS}, one for each model."
-        )
-    named = [("outcome", outcome), ("treatment", treatment), *(("score", score) for score in scores)]
-    if weight is not None:
-        named.append(("weight", weight))
-    seen: dict[str, str] = {}
-    for role, name in named:
-        if not isinstance(name, str | int | np.integer):
-            raise InputError(f"{role} must be the name of a column of data, not {type(name).__name__}.")
-        if name in seen and role != "weight":
-            raise InputError(f"Column {name!r} is given as {seen[name]} and again as {role}. Give it once.")
-        seen[name] = role
-    return {f"{role} column {name!r}": name for role, name in named}

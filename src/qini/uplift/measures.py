@@ -14,17 +14,18 @@ from typing import Any, Literal
 import numpy as np
 
 from qini.core.curve import Height, area
-from qini.core.errors import InputError, undefined
+from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.results import Curve
 from qini.core.tally import rank, tally_blocks
 from qini.data.experiment import Experiment, check_experiment
-from qini.data.options import check_share
-from qini.uplift.conventions import NORMALIZATIONS, UPLIFT_AUC, Convention, Undefined
+from qini.data.options import check_choice, check_share
+from qini.uplift.conventions import NORMALIZATIONS, UPLIFT_AUC, Convention
 from qini.uplift.heights import QINI, UPLIFT, mean_uplift
 
 Normalization = Literal["optimum", "zero_downlift", "unscaled", "overall_effect"]
 
 
+@nan_if_undefined
 def qini_coefficient(
     outcome: Any,
     score: Any,
@@ -40,15 +41,12 @@ def qini_coefficient(
     Positive is better than random. Values are not bounded by ±1, and compare only on the same rows
     and outcome. NaN, with an `UndefinedWarning`, where the divisor is not positive.
     """
-    if normalization not in NORMALIZATIONS:
-        raise InputError(f"normalization must be one of {', '.join(NORMALIZATIONS)}, not {normalization!r}.")
+    check_choice("normalization", normalization, NORMALIZATIONS)
     experiment = _checked(outcome, score, treatment, weight, treated, control)
-    try:
-        return _coefficient(experiment, NORMALIZATIONS[normalization])
-    except Undefined as reason:
-        return undefined(f"The Qini coefficient ({normalization})", str(reason))
+    return _coefficient(experiment, NORMALIZATIONS[normalization])
 
 
+@nan_if_undefined
 def uplift_auc(
     outcome: Any,
     score: Any,
@@ -59,12 +57,10 @@ def uplift_auc(
     control: object = None,
 ) -> float:
     """The uplift curve's area over a perfect ranking's, as scikit-uplift has it. For 0/1 outcomes."""
-    try:
-        return _coefficient(_checked(outcome, score, treatment, weight, treated, control), UPLIFT_AUC)
-    except Undefined as reason:
-        return undefined("uplift_auc", str(reason))
+    return _coefficient(_checked(outcome, score, treatment, weight, treated, control), UPLIFT_AUC)
 
 
+@nan_if_undefined
 def uplift_at(
     outcome: Any,
     score: Any,
@@ -83,7 +79,7 @@ def uplift_at(
     experiment = _checked(outcome, score, treatment, weight, treated, control)
     top = rank(experiment.scores[0], experiment.rows).tally.at(shares)
     if not top.weight.all():
-        return undefined(f"The uplift at share {share}", "those rows are all of one arm")
+        raise Undefined("the rows in that share are all of one arm")
     return float(mean_uplift(top)[0]) * experiment.outcome_unit
 
 

@@ -1,9 +1,9 @@
 """What `evaluate` returns. Fields have the names they have in the JSON."""
 
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Literal
 
-from qini.core.results import Comparison, Estimate, plain
+from qini.core.results import Comparison, Estimate, Result
 
 Verdict = Literal["everyone", "target", "nobody", "undecided"]
 
@@ -85,9 +85,7 @@ class Terms:
 
 
 @dataclass(frozen=True, repr=False)
-class Report:
-    format: int
-    version: str
+class Report(Result):
     rows: int
     rows_dropped: int  # for missing values, on request
     rows_of_other_arms: int
@@ -98,12 +96,3 @@ class Report:
     models: dict[str, Model]
     comparisons: list[Comparison]  # on the unscaled Qini
     conventions: dict[str, str]
-
-    def to_dict(self) -> dict[str, Any]:
-        """What `qini uplift --json` prints."""
-        return plain(self)
-
-    def __repr__(self) -> str:
-        from qini.render.uplift_text import describe
-
-        return describe(self)

@@ -1,0 +1,62 @@
+"""`qini inequality`."""
+
+from typing import Any
+
+import click
+from click import option
+
+from qini.cli.output import column, drop_missing_option, json_option, show
+from qini.core.errors import InputError
+from qini.core.results import Result
+from qini.data.tables import read_roles
+from qini.inequality import evaluate, from_brackets, from_groups
+
+_GROUPS = {"population", "income", "means"}
+_BRACKETS = {"lower", "counts", "means", "overall_mean"}
+
+
+@click.command()
+@click.argument("file")
+@column("--value", multiple=True, help="Records: the incomes. Repeat to compare columns.")
+@column("--weight", help="Sampling weights.")
+@column("--strata", help="The strata within which units were sampled.")
+@column("--cluster", help="The units that were sampled whole, such as households.")
+@column("--by", help="Groups to measure, compare and split by.")
+@column("--source", "sources", multiple=True, help="A part of the income, to split the Gini by. Repeat.")
+@column("--rank-by", help="Ranks people for the concentration index.")
+@column("--category", help="Labels whose Shannon entropy is wanted.")
+@option("--alpha", type=float, help="Of the generalized entropy.  [default: 2]")
+@option("--epsilon", type=float, help="Of the Atkinson index.  [default: 0.5]")
+@option(
+    "--top", type=float, multiple=True, help="A top fraction whose share is wanted.  [default: 0.1, 0.01]"
+)
+@drop_missing_option
+@column("--population", help="Groups: each one's size or share of people.")
+@column("--income", help="Groups: each one's total or share of income.")
+@column("--lower", help="Brackets: each one's lower limit. The highest is open.")
+@column("--counts", help="Brackets: the number of people in each.")
+@column("--means", help="Groups or brackets: each one's mean.")
+@option("--overall-mean", type=float, help="Brackets: everyone's mean.")
+@json_option
+def inequality(file: str, as_json: bool, **options: Any) -> None:
+    """Measure the Gini and its relatives.
+
+    FILE holds records (give --value), groups such as deciles (--population, with --income or --means),
+    or brackets (--lower and --counts).
+    """
+    given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
+    show(lambda: _measure(file, given), as_json)
+
+
+def _measure(file: str, given: dict[str, Any]) -> Result:
+    if "value" in given and not given.keys() & (_GROUPS | _BRACKETS):
+        return evaluate(file, **given)
+    are_groups = "population" in given and given.keys() <= _GROUPS
+    if not are_groups and not {"lower", "counts"} <= given.keys() <= _BRACKETS:
+        raise InputError(
+            "Give the options of one kind of file: --value for records; --population with --income or "
+            "--means for groups; --lower and --counts, with --means or --overall-mean if known, for brackets."
+        )
+    overall_mean = given.pop("overall_mean", None)
+    columns = dict(zip(given, read_roles(file, **given).values(), strict=True))
+    return from_groups(**columns) if are_groups else from_brackets(**columns, overall_mean=overall_mean)

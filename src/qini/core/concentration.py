@@ -1,0 +1,88 @@
+"""The curve of a running total against running weight: every Lorenz curve, gains curve and Gini.
+
+Twice its area is the *lead*, Σᵢ Σⱼ wᵢ wⱼ yᵢ sign(keyᵢ - keyⱼ) / W². Over the mean, that is a Gini.
+"""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.curve import Height, area, area_gradient
+from qini.core.linearized import Linearized
+from qini.core.sort import sort_rows, sort_values
+from qini.core.tally import Rows, Tally, tally_blocks, tally_in_order
+
+TOTAL = Height(lambda tally: tally.total[0], lambda tally: np.array([0.0, 1.0])[:, None, None])
+
+
+def mean_of(rows: Rows) -> Linearized:
+    value = rows.average(rows.value)
+    return Linearized(value, (rows.value - value) * rows.shares)
+
+
+def lead_and_mean(key: Array, rows: Rows) -> tuple[float, float]:
+    value, last = area(tally_blocks(key, rows), TOTAL)
+    return 2 * value, float(last.total[0, 0] / last.x[0])
+
+
+def own_lead_and_mean(rows: Rows) -> tuple[float, float]:
+    """Of rows ranked by their own values."""
+    if rows.weight is not None or rows.is_binary or len(rows) < 4096:
+        return lead_and_mean(rows.value, rows)
+    # Cut into stretches, the curve's area is that through their ends plus each stretch's own. Equally
+    # long stretches can be summed first, place by place, so no long running sum is needed.
+    rising = sort_values(rows.value)
+    length = math.isqrt(len(rising))
+    stretches, rest = rising[: length**2].reshape(length, length), rising[length**2 :]
+    totals = np.append(np.einsum("ij->i", stretches), rest.sum())
+    sizes = np.append(np.full(length, length), len(rest))
+    curves = [(sizes, totals), (np.ones(length), stretches.sum(axis=0)), (np.ones(len(rest)), rest)]
+    tallies = [Tally.from_groups(np.array(curve)[:, None]) for curve in curves if len(curve[0])]
+    whole = sum(area([tally], TOTAL)[0] * float(tally.x[-1]) ** 2 for tally in tallies)
+    return -2 * whole / len(rising) ** 2, float(totals.sum()) / len(rising)
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Rows by falling key, with exact influences in that order."""
+
+    rows: Rows
+    order: Array  # where each stood before
+    last_places: Array  # of each tie group
+    tally: Tally
+
+    @classmethod
+    def of(cls, key: Array, rows: Rows) -> "Lineup":
+        order, ends = sort_rows(key)
+        rows = rows.take(order)
+        return cls(rows, order, np.flatnonzero(ends), tally_in_order(rows, ends))
+
+    @cached_property
+    def mean(self) -> Linearized:
+        return mean_of(self.rows)
+
+    def lead_gradient(self) -> tuple[float, Array, Array]:
+        """The lead, and its derivatives by each row's weight and by its total."""
+        value, gradient = area_gradient(self.tally, TOTAL)
+        gradient = gradient[:, 0]
+        gradient *= 2
+        if self.tally.groups < len(self.rows):
+            gradient = np.repeat(gradient, np.diff(self.last_places, prepend=-1), axis=1)
+        return 2 * value, gradient[0], gradient[1]
+
+    def lead(self) -> Linearized:
+        value, by_weight, by_total = self.lead_gradient()
+        influence = by_total * self.rows.value
+        influence += by_weight
+        if self.rows.weight is not None:
+            influence *= self.rows.weight
+        return Linearized(value, influence)
+
+    def unsorted(self, statistic: Linearized) -> Linearized:
+        """With influences back in the rows' first order."""
+        influence = np.empty_like(statistic.influence)
+        influence[self.order] = statistic.influence
+        return Linearized(statistic.value, influence)

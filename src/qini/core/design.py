@@ -1,0 +1,103 @@
+"""Noise under a sampling design: influences add within each unit, and are centred within strata.
+
+A unit is a cluster, or else a row. With t the units' totals, and m the number of units in a stratum,
+the variance is the sum over strata of m / (m - 1) times the sum of squares of t about its mean.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from qini.core.arrays import Array, dot, power_sums
+from qini.core.intervals import Noise
+from qini.core.linearized import Linearized
+from qini.core.sort import number_values
+
+
+@dataclass(frozen=True)
+class Caution:
+    """Skewed data hide their largest units from most samples, and with them much of the variance.
+
+    These multiples of the units' own higher moments make up for it. The simulation study checks them.
+    """
+
+    padding: float
+    drift: float
+
+
+@dataclass(frozen=True)
+class Design:
+    rows: int
+    unit: Array | None  # of each row; None if each row is one
+    stratum: Array | None  # of each unit; None if there is only one
+    sizes: Array  # units in each stratum
+
+    @classmethod
+    def of(cls, rows: int, *, strata: Array | None = None, cluster: Array | None = None) -> "Design":
+        """Both are numbered from 0 without gaps. A cluster's number need only be its own within a stratum."""
+        if cluster is None:
+            return cls(rows, None, strata, np.array([rows]) if strata is None else np.bincount(strata))
+        clusters = int(cluster.max()) + 1
+        if strata is None:
+            return cls(rows, cluster, None, np.array([clusters]))
+        stratum = np.empty(clusters, np.intp)
+        stratum[cluster] = strata
+        if not np.array_equal(stratum.take(cluster), strata):
+            pairs, cluster = number_values(strata * clusters + cluster)
+            stratum = pairs // clusters
+        return cls(rows, cluster, stratum, np.bincount(stratum))
+
+    def part(self, rows: Array | None = None) -> "Part":
+        """For influences of these distinct rows, in this order; by default all, as they stand."""
+        if self.unit is None:
+            return Part(self, np.arange(self.rows) if rows is None else rows, None)
+        unit = self.unit if rows is None else self.unit.take(rows)
+        if len(unit) == self.rows:
+            return Part(self, np.arange(self.sizes.sum()), unit)
+        return Part(self, *number_values(unit))
+
+
+@dataclass(frozen=True)
+class Part:
+    """Some of the rows. The rest have no influence, but their units still count in the design."""
+
+    design: Design
+    units: Array  # those that the rows fall in
+    places: Array | None  # of each row in `units`; None if they are one to one
+
+    def totals(self, influence: Array, rows: slice = slice(None)) -> Array:
+        """By unit, given the influences of a stretch of the rows."""
+        if self.places is not None:
+            return np.bincount(self.places[rows], influence, len(self.units))
+        if len(influence) == len(self.units):
+            return influence
+        totals = np.zeros(len(self.units))
+        totals[rows] = influence
+        return totals
+
+    def summed(self, statistic: Linearized) -> Linearized:
+        return Linearized(statistic.value, self.totals(statistic.influence))
+
+    def joined(self, other: "Part") -> "Part":
+        """For this part's totals followed by the other's."""
+        return Part(self.design, *number_values(np.concatenate([self.units, other.units])))
+
+    def variance(self, totals: Array) -> float:
+        sizes, stratum, scale = self._strata
+        sums = totals.sum(keepdims=True) if stratum is None else np.bincount(stratum, totals)
+        return max(dot(totals * scale, totals) - dot(sums, sums / (sizes - 1)), 0.0)
+
+    def noise(self, totals: Array, caution: Caution) -> Noise:
+        second, third, fourth = power_sums(totals)
+        second = second or 1.0
+        return Noise(self.variance(totals), caution.padding * fourth / second, caution.drift * third / second)
+
+    @cached_property
+    def _strata(self) -> tuple[Array, Array | None, Array]:
+        """The size of each stratum met here; each unit's place among them, and its m / (m - 1)."""
+        sizes = self.design.sizes
+        if self.design.stratum is None:
+            return sizes, None, sizes / (sizes - 1)
+        met, stratum = number_values(self.design.stratum.take(self.units))
+        return sizes[met], stratum, (sizes[met] / (sizes[met] - 1)).take(stratum)

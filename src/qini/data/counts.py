@@ -1,0 +1,78 @@
+"""Checked columns of tables whose rows are categories, classes or brackets."""
+
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.data.columns import Column
+from qini.data.records import Records
+from qini.data.sample import Sample, in_safe_units
+
+
+def counts_in(records: Records, name: str) -> Array:
+    """In a unit of their own, which only their proportions survive."""
+    column = records.numbers(name)
+    if column.extent[0] < 0:
+        raise column.error(column.values < 0, "a negative value", "Counts and shares must be zero or more")
+    return in_safe_units(column)[0]
+
+
+def category_counts(counts: Any, labels: Any, weight: Any) -> Array:
+    if (counts is None) == (labels is None):
+        raise InputError("Give either counts, one for each category, or labels, one for each row.")
+    if labels is None:
+        column = Column.of("counts", list(counts.values()) if isinstance(counts, dict) else counts)
+        if not any(isinstance(label, str) for label in column.labels) and column.values.dtype != bool:
+            records = Records.of_arguments(weight, counts=column)
+            return counts_in(records, "counts") * (1 if records.weight is None else records.weight)
+        labels = counts
+    records = Records.of_arguments(weight, labels=Column.of("labels", labels, verbatim=True))
+    return np.bincount(records.categories("labels")[1], records.weight).astype(float)
+
+
+def check_groups(population: Any, income: Any, means: Any) -> tuple[Array, Array]:
+    """The size and the mean of each group that has anyone in it, in units of their own."""
+    if (income is None) == (means is None):
+        raise InputError("Give either income, the total or share of each group, or means, its mean.")
+    name = "income" if means is None else "means"
+    records = Records.of_arguments(population=population, **{name: income if means is None else means})
+    sizes = _some_counted(records, "population")
+    amounts, present = records.amounts(name)[0].value, sizes > 0
+    if means is not None:
+        return sizes[present], amounts[present]
+    if (orphaned := ~present & (amounts != 0)).any():
+        raise records.numbers(name).error(orphaned, "an amount but no population", "Mend or remove such rows")
+    return sizes[present], amounts[present] / sizes[present]
+
+
+def check_brackets(lower: Any, counts: Any, means: Any) -> tuple[Array, Array, Array | None]:
+    """Lower limits, shares of people and any means, by rising limit. An empty bracket needs no mean."""
+    records = Records.of_arguments(lower=lower, counts=counts)
+    column, sizes = records.numbers("lower"), _some_counted(records, "counts")
+    limits = column.values.astype(float)
+    order = np.argsort(limits)
+    if column.extent[0] < 0:
+        raise column.error(limits < 0, "a negative value", "Start the lowest bracket at zero or more")
+    if len(limits) < 2 or not np.diff(limits[order]).all():
+        raise InputError("lower must hold a different limit for each of at least two brackets.")
+    if means is None:
+        return limits[order], sizes[order] / sizes.sum(), None
+
+    counted = Sample.of({"means": means, "counts": counts})
+    counted.leave_out(sizes == 0, "no count", column)
+    counted.complete(["means"], None)
+    given, upper = limits.copy(), np.empty_like(limits)
+    given[sizes > 0] = counted.columns["means"].numbers().values
+    upper[order] = np.append(limits[order][1:], np.inf)
+    if (outside := (given < limits) | (given > upper)).any():
+        raise Column("means", given).error(outside, "a value outside its bracket", "Check it, and the limits")
+    return limits[order], sizes[order] / sizes.sum(), given[order]
+
+
+def _some_counted(records: Records, name: str) -> Array:
+    sizes = counts_in(records, name)
+    if not sizes.any():
+        raise InputError(f"{name} is zero in every row. Give at least one person.")
+    return sizes

@@ -1,0 +1,57 @@
+"""The outcome that a ranking is judged by: events, or amounts. Nothing here guesses."""
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.core.sort import number_values
+from qini.data.columns import Column, as_label, show_labels
+from qini.data.records import Records
+from qini.data.sample import in_safe_units
+
+# Relativities this close were made unequal by rounding in the division, and tie.
+_SAME_RELATIVITY = 2e-15
+
+
+def events(column: Column, positive: object) -> Array:
+    """A mask of the rows in the positive class, of at most two."""
+    if positive is None and (flags := column.as_flags()) is not None:
+        return flags
+    column = column.coded()
+    spellings = column.spellings()
+    shown = show_labels(spellings)
+    if len(spellings) > 2:
+        raise InputError(
+            f"{column.name} has {len(spellings):,} classes: {shown}. Merge them into two; or, if they are "
+            "counts or amounts, use the Gini and name no positive class."
+        )
+    if positive is None and len(spellings) == 2 and set(spellings) != {0, 1}:
+        raise InputError(f"{column.name} holds {shown}. Name the event with positive= (--positive).")
+    wanted = 1 if positive is None else as_label(positive)
+    if wanted not in spellings and len(spellings) == 2:
+        raise InputError(f"{column.name} has no row of the positive class {positive!r}. Name one of {shown}.")
+    return column.rows_labelled(wanted)
+
+
+def events_or_amounts(column: Column, positive: object) -> Array:
+    """Booleans, or else floats in a unit of their own."""
+    words = {label for label in column.labels if isinstance(label, str)}
+    if positive is not None or (words and len(column.coded().spellings()) <= 2):
+        return events(column, positive)
+    numbers = column.numbers()
+    flags = numbers.as_flags()
+    return in_safe_units(numbers)[0] if flags is None else flags
+
+
+def premiums(records: Records, name: str) -> Array:
+    column = records.numbers(name)
+    if column.extent[0] <= 0:
+        raise column.error(column.values <= 0, "zero or a negative value", "Remove such policies")
+    return in_safe_units(column)[0]
+
+
+def relativity_ranks(records: Records, score: str, premium: Array) -> Array:
+    """Keys in the order of score over premium."""
+    distinct, places = number_values(in_safe_units(records.numbers(score))[0] / premium)
+    steps = np.diff(distinct) > _SAME_RELATIVITY * np.abs(distinct[1:])
+    return np.append(0, np.cumsum(steps)).take(places)

@@ -1,0 +1,70 @@
+"""Checked columns of records, with the design under which they were sampled."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.design import Design
+from qini.core.errors import InputError
+from qini.core.tally import Rows
+from qini.data.columns import Column
+from qini.data.sample import Sample, in_safe_units
+
+
+@dataclass(frozen=True)
+class Records:
+    """Columns are asked for by the names that errors use."""
+
+    sample: Sample
+    weight: Array | None
+
+    @classmethod
+    def of(cls, given: dict[str, Any], *, weight: str | None, drop_missing: bool | None = None) -> "Records":
+        sample = Sample.of(given)
+        sample.complete(list(given), drop_missing)
+        return cls(sample, None if weight is None else sample.weights(weight)[0])
+
+    @classmethod
+    def of_arguments(cls, weight: Any = None, **columns: Any) -> "Records":
+        if weight is None:
+            return cls.of(columns, weight=None)
+        return cls.of(columns | {"weight": weight}, weight="weight")
+
+    def __len__(self) -> int:
+        return len(next(iter(self.sample.columns.values())))
+
+    def column(self, name: str) -> Column:
+        return self.sample.columns[name]
+
+    def numbers(self, name: str) -> Column:
+        return self.column(name).numbers()
+
+    def rows(self, value: Array) -> Rows:
+        return Rows(value, self.weight, np.zeros(len(value), np.uint8), arms=1)
+
+    def amounts(self, name: str) -> tuple[Rows, float]:
+        """A column as rows to tally, and what 1 in them stands for."""
+        value, unit = in_safe_units(self.numbers(name))
+        return self.rows(value), unit
+
+    def categories(self, name: str) -> tuple[list[str], Array]:
+        """The distinct labels in order, and each row's place among them."""
+        return self.column(name).categories()
+
+    def design(self, *, strata: str | None = None, cluster: str | None = None) -> Design:
+        stratum = None if strata is None else self.categories(strata)[1]
+        unit = None if cluster is None else self.column(cluster).codes()
+        design = Design.of(len(self), strata=stratum, cluster=unit)
+        if design.sizes.min() < 2 and strata is not None:
+            lonely, kind = self.categories(strata)[0][design.sizes.argmin()], "cluster" if cluster else "row"
+            raise InputError(
+                f"Stratum {lonely!r} of {strata} has only one {kind}, so its variance is unknown. "
+                "Merge it with a like one."
+            )
+        if design.sizes.min() < 2 and cluster is not None:
+            raise InputError(
+                f"{cluster} has only one cluster, so the variance is unknown. Give at least two."
+            )
+        return design

@@ -1,0 +1,113 @@
+"""The Gini from counts of people in income brackets, the highest of which is open."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array, dot
+from qini.core.errors import InputError, Undefined
+from qini.core.results import Estimate
+from qini.data.counts import check_brackets
+from qini.data.options import check_number
+from qini.inequality.grouped import Classes, bare, undefined_table
+from qini.inequality.report import GroupedReport
+
+_SLICES = 8  # even stretches into which a closed bracket is cut
+_LEAST_TOP_MEAN = 1.05  # times the top's lower limit
+_HEAVIEST_TAIL = 2.0  # Pareto shape; two brackets alone often suggest a wilder one than is there
+_TAIL_OF_EMPTY_TOP = 3.0
+
+
+def from_brackets(
+    lower: Any, counts: Any, *, means: Any = None, overall_mean: float | None = None
+) -> GroupedReport:
+    """The Gini from a table such as "under 10,000; 10,000 to 20,000; ...; 200,000 and over".
+
+    Args:
+        lower: Each bracket's lower limit. A bracket ends where the next begins, and the highest is open.
+        counts: The number or share of people in each. If the top is closed, add its upper limit with 0.
+        means: Each bracket's true mean. Only these give bounds.
+        overall_mean: Everyone's mean, which cuts the error about threefold where `means` are not known.
+    """
+    limits, shares, known = check_brackets(lower, counts, means)
+    if overall_mean is not None:
+        overall_mean = check_number("overall_mean", overall_mean, hint="Give it in the unit of the limits")
+    try:
+        if known is None:
+            return _from_counts(limits, shares, overall_mean)
+        return _from_means(limits, shares, known, overall_mean)
+    except Undefined as reason:
+        return undefined_table(len(limits), reason)
+
+
+def _from_means(limits: Array, shares: Array, means: Array, overall_mean: float | None) -> GroupedReport:
+    mean, classes = dot(shares, means), Classes.of(shares, means)
+    if overall_mean is not None and abs(overall_mean / mean - 1) > 0.01:
+        raise InputError(
+            f"means add up to {mean:,.6g}, but overall_mean is {overall_mean:,.6g}. Give one of them."
+        )
+    # Gastwirth: a bracket is most unequal with everyone at its two ends. An even spread has 2/3 of that.
+    most = (means[:-1] - limits[:-1]) * ((limits[1:] - means[:-1]) / np.diff(limits))
+    room = dot(shares**2, np.append(most, means[-1] - limits[-1])) / mean
+    hidden = dot(shares**2, np.append(most * 2 / 3, _pareto_difference(limits[-1], means[-1]))) / mean
+    gini = Estimate(classes.gini + hidden, None, classes.gini, classes.gini + room)
+    method = "two thirds of the most that each closed bracket can hide, and a Pareto top"
+    return GroupedReport(len(limits), gini, bare(classes.gini), method, [], classes.curve)
+
+
+def _from_counts(limits: Array, shares: Array, overall_mean: float | None) -> GroupedReport:
+    from scipy.interpolate import PchipInterpolator  # SciPy is slow to import
+
+    if not shares[:-1].any():
+        raise Undefined("everyone is in the open bracket")
+    if overall_mean is not None:
+        _check_reachable(limits, shares, overall_mean)
+    top, top_share = float(limits[-1]), float(shares[-1])
+    edges = np.append(np.linspace(limits[:-1], limits[1:], _SLICES, endpoint=False, axis=1), top)
+    sizes = np.diff(PchipInterpolator(limits / top, np.append(0, shares[:-1].cumsum()))(edges / top)).clip(0)
+    middles = (edges[:-1] + edges[1:]) / 2
+
+    def top_mean(closed_total: float) -> float:
+        if overall_mean is None or not top_share:
+            return _pareto_mean(limits, shares)
+        return max((overall_mean - closed_total) / top_share, _LEAST_TOP_MEAN * top)
+
+    midpoints = (limits[:-1] + limits[1:]) / 2
+    trapezoid = Classes.of(shares, np.append(midpoints, top_mean(dot(shares[:-1], midpoints))))
+    sizes, means = np.append(sizes, top_share), np.append(middles, top_mean(dot(sizes, middles)))
+    sliced, mean = Classes.of(sizes, means), dot(sizes, means)
+    hidden = dot(sizes**2, np.append(np.diff(edges) / 6, _pareto_difference(top, means[-1]))) / mean
+
+    notes = ["No bounds hold without the brackets' own means; the trapezoid value takes their midpoints."]
+    if overall_mean is None:
+        notes.append(
+            "The open bracket's mean is a guess. The overall mean would cut the error about threefold."
+        )
+    elif not math.isclose(mean, overall_mean, rel_tol=1e-6):
+        notes.append(f"The open bracket alone cannot meet the overall mean: the estimate's is {mean:,.6g}.")
+    method = "a smooth curve through the counts, and a Pareto top"
+    return GroupedReport(
+        len(limits), bare(sliced.gini + hidden), bare(trapezoid.gini), method, notes, trapezoid.curve
+    )
+
+
+def _check_reachable(limits: Array, shares: Array, overall_mean: float) -> None:
+    # Published means and counts come with rounding, and often from different edits of the records.
+    least, most = dot(shares, limits), math.inf if shares[-1] else dot(shares[:-1], limits[1:])
+    if not least / 1.1 <= overall_mean <= most * 1.1:
+        side = f"at least {least:,.6g}" if overall_mean < least else f"at most {most:,.6g}"
+        raise InputError(f"overall_mean is {overall_mean:,.6g}, but the counts need {side}. Check its unit.")
+
+
+def _pareto_mean(limits: Array, shares: Array) -> float:
+    """Of the open bracket, from how the share of people above a limit falls across the bracket before."""
+    shape = _TAIL_OF_EMPTY_TOP
+    if shares[-1] and limits[-2]:
+        shape = max(math.log1p(shares[-2] / shares[-1]) / math.log(limits[-1] / limits[-2]), _HEAVIEST_TAIL)
+    return float(limits[-1] * shape / (shape - 1))
+
+
+def _pareto_difference(lower: float, mean: float) -> float:
+    """Half the mean absolute difference: the mean times the Gini."""
+    return mean * ((mean - lower) / (mean + lower))

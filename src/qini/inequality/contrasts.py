@@ -1,0 +1,95 @@
+"""Differences between groups or columns, and the order of their Lorenz curves."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+from statistics import NormalDist
+
+import numpy as np
+
+from qini.core.compare import Test, judge_gap
+from qini.core.errors import Undefined
+from qini.core.intervals import ALPHA, Noise, holm
+from qini.core.linearized import Linearized
+from qini.core.results import Estimate
+from qini.inequality.domain import CAUTION, DECILES, Domain, Measured
+from qini.inequality.lorenz import Lorenz
+from qini.inequality.report import Contrast, Difference, Dominance
+
+MOST_COMPARED = 60  # groups: enough for the states of a federation
+
+_ROUNDING = 1e-12
+# Bonferroni's, for looking at both sides of every decile.
+_Z_DECILES = NormalDist().inv_cdf(1 - ALPHA / 2 / len(DECILES))
+
+
+@dataclass(frozen=True)
+class Contestant:
+    domain: Domain
+    measures: dict[str, Measured]
+
+
+def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
+    """Every pair. Each measure's p-values are Holm-adjusted across the pairs."""
+    measures = next(iter(contestants.values())).measures
+    names = [name for name in measures if name != "mean" and not name.startswith("bottom")]
+    tests, orders = {}, {}
+    for a, b in combinations(contestants, 2):
+        pair = _Pair(contestants[a], contestants[b])
+        tests[a, b] = {name: pair.test(name) for name in names}
+        orders[a, b] = pair.dominance(), _dominance_in_sample(pair.a.domain.lorenz, pair.b.domain.lorenz)
+    adjusted = {name: holm([own[name][1] for own in tests.values()]) for name in names}
+
+    contrasts = []
+    for place, ((a, b), own) in enumerate(tests.items()):
+        others = {name.replace(" ", "_"): Difference(own[name][0], adjusted[name][place]) for name in names}
+        gini = others.pop("gini")
+        contrasts.append(Contrast(a, b, gini.difference, gini.p_value, others, *orders[a, b]))
+    return contrasts
+
+
+class _Pair:
+    def __init__(self, a: Contestant, b: Contestant) -> None:
+        self.a, self.b = a, b
+        # Groups may share clusters, and columns share every row.
+        self._part = a.domain.part.joined(b.domain.part)
+
+    def gap(self, name: str) -> tuple[float, Noise] | None:
+        a, b = self.a.measures[name], self.b.measures[name]
+        if not isinstance(a, Linearized) or not isinstance(b, Linearized):
+            return None
+        if min(len(a.influence), len(b.influence)) < 2:
+            return None
+        with np.errstate(all="ignore"):
+            noise = self._part.noise(self._part.totals(np.concatenate([a.influence, -b.influence])), CAUTION)
+        return (a.value - b.value, noise) if math.isfinite(noise.padding) else None
+
+    def test(self, name: str) -> Test:
+        if gap := self.gap(name):
+            return judge_gap(*gap, variance_of_one=_ROUNDING**0.5)
+        return Estimate.undefined("one of the two has no standard error"), 1.0
+
+    def dominance(self) -> Dominance:
+        gaps = [gap for cut in DECILES if (gap := self.gap(f"bottom {cut:g}"))]
+        return _order(
+            any(gap > noise.below(_Z_DECILES) + _ROUNDING for gap, noise in gaps),
+            any(gap < -noise.above(_Z_DECILES) - _ROUNDING for gap, noise in gaps),
+        )
+
+
+def _dominance_in_sample(a: Lorenz, b: Lorenz) -> Dominance:
+    try:
+        first, second = (lorenz.curve("lorenz", lorenz.total, 1) for lorenz in (a, b))
+    except Undefined:
+        return "neither"
+    # Both are convex, so one can only rise above the other at a corner of the lower.
+    return _order(
+        bool((np.interp(second.x, *first) - second.y).max() > _ROUNDING),
+        bool((np.interp(first.x, *second) - first.y).max() > _ROUNDING),
+    )
+
+
+def _order(a_above: bool, b_above: bool) -> Dominance:
+    if a_above:
+        return "cross" if b_above else "a"
+    return "b" if b_above else "neither"

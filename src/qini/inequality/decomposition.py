@@ -1,0 +1,130 @@
+"""Inequality split by group, and the Gini split by source of income.
+
+Influences here are of the whole domain's rows, in its order.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from qini.core.arrays import Array, dot
+from qini.core.concentration import Lineup
+from qini.core.errors import Undefined
+from qini.core.linearized import Linearized
+from qini.core.results import Estimate
+from qini.core.tally import Rows
+from qini.inequality.domain import Domain, attempt
+from qini.inequality.indexes import Incomes, check_mean, entropy_slopes, entropy_terms, generalized_entropy
+from qini.inequality.report import Source, Split
+
+
+class GroupSplit:
+    """Shown each group in turn, it splits the whole's inequality into within and between them."""
+
+    def __init__(self, whole: Domain, group: Array) -> None:
+        self._whole, self._group = whole, group.take(whole.members)
+        rows = whole.lineup.rows
+        self._shares = rows.shares
+        sizes = np.bincount(self._group, self._shares)
+        means = np.bincount(self._group, self._shares * rows.value) / sizes
+        self._means = Rows(means, sizes, np.zeros(len(sizes), np.uint8), arms=1)
+        self._differences = np.empty(len(sizes))  # each group's half mean difference
+        self._influence = np.empty(len(rows))  # on its own group's, in the input's order
+
+    def add(self, place: int, group: Domain) -> None:
+        difference = group.lorenz.half_mean_difference
+        self._differences[place], self._influence[group.members] = difference.value, difference.influence
+
+    def splits(self, alpha: float) -> dict[str, Split]:
+        whole, estimate = self._whole, partial(_estimate, self._whole)
+        within, between = self._difference_within(), self._difference_between()
+        overlap = whole.lorenz.half_mean_difference - within - between
+        splits = {
+            "gini": Split(
+                *(estimate(partial(_over_mean, whole, part)) for part in (within, between, overlap))
+            )
+        }
+        for name, own in {"theil": 1, "mean_log_deviation": 0, "generalized_entropy": alpha}.items():
+            splits[name] = Split(
+                estimate(partial(self._entropy_within, own)), estimate(partial(self._entropy_between, own))
+            )
+        return splits
+
+    def _difference_within(self) -> Linearized:
+        """The sum of each group's half mean difference times its squared share of people."""
+        sizes = np.asarray(self._means.weight)
+        value = dot(sizes**2, self._differences)
+        through_differences = (sizes**2).take(self._group) * self._influence.take(self._whole.members)
+        through_sizes = 2 * self._shares * ((sizes * self._differences).take(self._group) - value)
+        return Linearized(value, through_differences + through_sizes)
+
+    def _difference_between(self) -> Linearized:
+        lineup = Lineup.of(self._means.value, self._means)
+        value, by_weight, by_total = lineup.lead_gradient()
+        place = np.empty_like(lineup.order)
+        place[lineup.order] = np.arange(len(place))
+        own = place.take(self._group)
+        return Linearized(
+            value, self._shares * (by_weight[own] + by_total[own] * self._whole.lineup.rows.value)
+        )
+
+    def _entropy_between(self, alpha: float) -> Linearized:
+        people, groups = self._whole.incomes, Incomes.of(self._means)
+        terms = entropy_terms(groups, alpha)
+        # A group whose mean is zero has an infinite slope, but nobody in it differs from that mean.
+        slopes = np.nan_to_num(entropy_slopes(groups, alpha), neginf=0).take(self._group)
+        value = _finite(groups.rows.average(terms))
+        own = terms.take(self._group) + slopes * (people.relative - groups.relative.take(self._group))
+        return Linearized(value, self._shares * (own - value - alpha * value * people.excess))
+
+    def _entropy_within(self, alpha: float) -> Linearized:
+        total = generalized_entropy(self._whole.incomes, alpha)
+        value = _finite(total.value)
+        assert total.influence is not None
+        return Linearized(value, total.influence()) - self._entropy_between(alpha)
+
+
+def split_source(whole: Domain, amounts: Array) -> Source:
+    """Lerman and Yitzhaki's: a source adds its share times its concentration among people ranked by total."""
+    rows = replace(whole.lineup.rows, value=amounts.take(whole.members))
+    by_total, by_itself = Lineup.of(whole.lineup.rows.value, rows), Lineup.of(rows.value, rows)
+    mean, lead = by_total.unsorted(by_total.mean), by_total.unsorted(by_total.lead())
+
+    def gini() -> Linearized:
+        check_mean(mean.value, amounts.min())
+        return by_itself.unsorted(by_itself.lead()) / mean
+
+    def concentration() -> Linearized:
+        if abs(mean.value) <= 1e-14 * np.abs(amounts).max():  # a negative total, as of a tax, will do
+            raise Undefined("the source adds up to zero")
+        return lead / mean
+
+    def marginal_effect() -> Linearized:
+        return _over_mean(whole, lead) - _over_mean(whole, mean) * whole.lorenz.gini
+
+    makers = (
+        partial(_over_mean, whole, mean),
+        gini,
+        concentration,
+        partial(_over_mean, whole, lead),
+        marginal_effect,
+    )
+    return Source(*(_estimate(whole, make) for make in makers))
+
+
+def _over_mean(whole: Domain, amount: Linearized) -> Linearized:
+    check_mean(whole.lineup.mean.value, whole.lineup.rows.value[0])
+    return amount / whole.lineup.mean
+
+
+def _estimate(whole: Domain, make: Callable[[], Linearized]) -> Estimate:
+    return whole.estimate(attempt(lambda: whole.part.summed(make())))
+
+
+def _finite(entropy: float) -> float:
+    if math.isinf(entropy):
+        raise Undefined("it is infinite, because some values are zero or its powers overflow")
+    return entropy

@@ -1,0 +1,67 @@
+"""The Lorenz curve and Gini of a SciPy distribution, by integrating its quantile function."""
+
+import math
+import warnings
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.core.results import Curve, Estimate
+from qini.data.distribution import check_distribution
+from qini.inequality.report import DistributionReport
+
+_TOLERANCE = 1e-11
+
+
+def from_distribution(distribution: Any) -> DistributionReport:
+    """Of a continuous distribution on the positive numbers, in SciPy's old or new interface.
+
+    Both are undefined where the mean is infinite.
+    """
+    quantile, upper_quantile = check_distribution(distribution)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # SciPy's, on meeting an infinite mean or a far tail
+        mean = math.inf if _tail_is_too_heavy(upper_quantile) else float(distribution.mean())
+    if not 0 < mean < math.inf:
+        undefined = Estimate.undefined("the distribution's mean is infinite")
+        return DistributionReport(
+            undefined, None, lambda fractions: np.full(np.shape(fractions), math.nan)[()]
+        )
+
+    # The lesser of two draws has mean (1 - Gini) times the mean, and a tail light enough to integrate.
+    lesser = _integrate(lambda above: 2 * above * upper_quantile(above) / mean)
+    lorenz_at = partial(_lorenz, quantile, mean)
+    percents = np.arange(101) / 100
+    curve = Curve("lorenz", percents, lorenz_at(percents), quantile(percents[1:]))
+    return DistributionReport(Estimate(float(1 - lesser), None, None, None), curve, lorenz_at)
+
+
+def _lorenz(quantile: Callable[[Any], Any], mean: float, fractions: Any) -> Any:
+    fractions = np.asarray(fractions, float)
+    if not ((fractions >= 0) & (fractions <= 1)).all():
+        raise InputError("fractions must lie from 0 to 1. Give 0.4 for the bottom 40%.")
+    inner = np.where(fractions < 1, fractions, 0)
+    return np.where(fractions < 1, _integrate(lambda part: inner * quantile(inner * part) / mean), 1)[()]
+
+
+def _integrate(function: Callable[[float], Any]) -> Array:
+    from scipy.integrate import quad_vec  # SciPy is slow to import
+
+    return quad_vec(function, 0, 1, epsabs=_TOLERANCE, epsrel=_TOLERANCE, norm="max", limit=300)[0]
+
+
+def _tail_is_too_heavy(upper_quantile: Callable[[Any], Any]) -> bool:
+    """Whether quantiles grow as fast as their chance shrinks. SciPy can give a mean regardless."""
+    for exponent in (60, 10):
+        chances = np.array([10.0**-exponent, 10.0 ** (2 - exponent)])
+        try:
+            far, near = upper_quantile(chances) * chances
+        except (ArithmeticError, RuntimeError, ValueError):
+            continue  # a search for the quantile gave up
+        if 0 < far < math.inf:
+            return bool(far >= near * (1 - 1e-4))
+    return False

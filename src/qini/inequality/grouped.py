@@ -1,0 +1,97 @@
+"""The Gini from a table of income classes whose totals or means are known."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array, dot
+from qini.core.errors import Undefined
+from qini.core.results import Curve, Estimate
+from qini.core.tally import Rows
+from qini.data.counts import check_groups
+from qini.inequality.lorenz import Lorenz
+from qini.inequality.report import GroupedReport
+
+
+@dataclass(frozen=True)
+class Classes:
+    """The polygon through a table's points, which takes everyone in a class to be equal."""
+
+    curve: Curve
+    gini: float
+
+    @classmethod
+    def of(cls, sizes: Array, means: Array) -> "Classes":
+        rows = Rows(means[sizes > 0], sizes[sizes > 0], np.zeros(np.count_nonzero(sizes), np.uint8), arms=1)
+        lorenz = Lorenz.of(rows)
+        return cls(lorenz.curve("lorenz", lorenz.total, 1), max(0.0, lorenz.gini.value))
+
+
+def bare(value: float) -> Estimate:
+    return Estimate(value, None, None, None)
+
+
+def undefined_table(rows: int, reason: Undefined) -> GroupedReport:
+    undefined = Estimate.undefined(str(reason))
+    return GroupedReport(rows, undefined, undefined, "none", [], None)
+
+
+def from_groups(population: Any, income: Any = None, *, means: Any = None) -> GroupedReport:
+    """The Gini of people who were sorted by income and cut into groups, such as deciles.
+
+    Args:
+        population: Each group's size, or its share of the people.
+        income: Each group's total, or its share of the total.
+        means: Each group's mean, in place of `income`. For midpoints, use `from_brackets`.
+
+    The trapezoid value leaves out the inequality inside groups, so it is a lower bound. The upper
+    bound holds if groups do not overlap and nobody's income is negative.
+    """
+    sizes, group_means = check_groups(population, income, means)
+    try:
+        classes = Classes.of(sizes, group_means)
+    except Undefined as reason:
+        return undefined_table(len(sizes), reason)
+    people, held = classes.curve
+    notes = []
+    if len(sizes) == 1:
+        gini, method = Estimate.undefined("one group says nothing of the inequality inside it"), "none"
+    elif held[1] < 0:
+        notes.append("A group's total is negative, so no upper bound holds and no curve can be fitted.")
+        gini, method = Estimate(classes.gini, None, classes.gini, None), "the trapezoid value"
+    else:
+        from qini.inequality.beta_curve import hidden_inequality  # SciPy is slow to import
+
+        # Two groups with one mean are all equal, or they would overlap.
+        order = np.argsort(group_means)
+        shares = sizes[order] / sizes.sum()
+        room = _most_hidden(shares, group_means[order] / dot(shares, group_means[order]))
+        hidden = min(hidden_inequality(people, held), room) if room > 0 and len(people) > 2 else 0.0
+        gini = Estimate(classes.gini + hidden, None, classes.gini, classes.gini + room)
+        method = "the trapezoid value plus what it misses of a fitted GB2 distribution"
+    return GroupedReport(len(sizes), gini, bare(classes.gini), method, notes, classes.curve)
+
+
+def _most_hidden(shares: Array, means: Array) -> float:
+    """The most that inequality inside the groups can add, wherever the cuts between them lie.
+
+    A group whose mean is x above its lower cut and y below its upper adds at most share² xy/(x + y)
+    (Gastwirth). That is the least, over t, of share² (t²x + (1 - t)²y): so any choice of t for each
+    group gives a true bound, linear in the cuts, and improving the cuts in turn leads to the tightest.
+    """
+    gaps = np.diff(means)
+    above_cut = np.append(means[0], gaps / 2)  # x; the lowest group starts at zero
+    for sweep in range(200):
+        below_cut = gaps - above_cut[1:]  # y, for all but the open top
+        x, far = above_cut[:-1], np.append(below_cut[1:], 0)
+        # Where the two groups at a cut gain equally from moving it.
+        lower, upper = shares[:-1] * x, shares[1:] * np.append(far[:-1], 1)
+        offset = np.append(lower[:-1] * far[:-1], lower[-1])
+        slope = upper + np.append(lower[:-1], 0)
+        best = np.divide(upper * (x + gaps) - offset, slope, out=gaps / 2, where=slope > 0)
+        above_cut[1 + sweep % 2 :: 2] = best.clip(0, gaps)[sweep % 2 :: 2]
+    x, y = above_cut[:-1], gaps - above_cut[1:]
+    t = np.append(np.divide(y, x + y, out=np.full(len(x), 0.5), where=x + y > 0), 1)
+    by_x, by_y = (shares * t) ** 2, (shares * (1 - t)) ** 2
+    return float(by_x[0] * means[0]) + dot(gaps, np.maximum(by_y[:-1], by_x[1:]))

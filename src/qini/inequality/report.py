@@ -1,0 +1,116 @@
+"""What the functions of `qini.inequality` return. docs/json.md explains each field."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from qini.core.results import Comparison, Curve, Estimate, Result
+
+# Whose Lorenz curve is the higher, that is, the more equal.
+Dominance = Literal["a", "b", "cross", "neither"]
+
+
+@dataclass(frozen=True)
+class Summary:
+    """The measures of one column in one set of rows."""
+
+    rows: int
+    negative_values: int
+    zero_values: int
+    mean: Estimate
+    gini: Estimate
+    theil: Estimate
+    mean_log_deviation: Estimate
+    generalized_entropy: Estimate
+    atkinson: Estimate
+    hoover: Estimate
+    palma: Estimate
+    s80_s20: Estimate
+    top_shares: dict[str, Estimate]  # by the top fraction of people
+    lorenz: dict[str, Estimate]  # by the bottom fraction of people
+    corrected_gini: dict[str, Estimate] | None  # for small samples
+    concentration_index: Estimate | None
+    entropy: Estimate | None
+    normalized_entropy: Estimate | None
+
+
+@dataclass(frozen=True)
+class Difference:
+    difference: Estimate
+    p_value: float
+
+
+@dataclass(frozen=True)
+class Contrast(Comparison):
+    """`difference` and `p_value` are the Gini's."""
+
+    others: dict[str, Difference]
+    dominance: Dominance  # as far as the sample shows it for the population
+    dominance_in_sample: Dominance
+
+
+@dataclass(frozen=True)
+class Split:
+    within: Estimate
+    between: Estimate
+    overlap: Estimate | None = None
+
+
+@dataclass(frozen=True)
+class Source:
+    share: Estimate
+    gini: Estimate
+    concentration: Estimate
+    contribution: Estimate  # these add up to the Gini
+    marginal_effect: Estimate  # on the Gini, of scaling this source by 1 + e, per unit of e
+
+
+@dataclass(frozen=True)
+class Settings:
+    value: str
+    weight: str | None
+    strata: str | None
+    cluster: str | None
+    by: str | None
+    rank_by: str | None
+    category: str | None
+    alpha: float
+    epsilon: float
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Summary, Result):
+    """The measures at the top are those of all rows of the first column."""
+
+    rows_dropped: int
+    rows_of_weight_zero: int
+    strata: int
+    sampling_units: int
+    settings: Settings
+    groups: dict[str, Summary] | None
+    columns: dict[str, Summary] | None
+    comparisons: list[Contrast] | None
+    decomposition: dict[str, Split] | None
+    sources: dict[str, Source] | None
+
+    __repr__ = Result.__repr__
+
+
+@dataclass(frozen=True, repr=False)
+class GroupedReport(Result):
+    """`gini` is the best estimate. Its `low` and `high` are bounds where they hold, not an interval."""
+
+    rows: int
+    gini: Estimate
+    trapezoid: Estimate
+    method: str
+    notes: list[str]
+    lorenz: Curve | None
+    rows_dropped: int = 0
+
+
+@dataclass(frozen=True, repr=False)
+class DistributionReport(Result):
+    gini: Estimate
+    lorenz: Curve | None  # at every percent
+    lorenz_at: Callable[[Any], Any] = field(repr=False)  # at any fractions

@@ -1,0 +1,48 @@
+"""What the array functions and the report share."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import Undefined
+from qini.core.tally import Rows, Tally
+
+
+def rankable(rows: Rows) -> Rows:
+    """Rows for a measure that is relative to a perfect ranking, if there is anything to rank.
+
+    No such measure depends on a class's total weight. Making the two equal keeps a light class from
+    being lost in rounding.
+    """
+    if rows.value.min() == rows.value.max():
+        raise Undefined("the outcome has only one class" if rows.is_binary else "all outcomes are equal")
+    if not rows.is_binary or rows.weight is None:
+        return rows
+    classes = rows.value.astype(np.intp)
+    return replace(rows, weight=rows.weight * (1 / np.bincount(classes, rows.weight)).take(classes))
+
+
+def per_premium(loss: Rows, premium: Array) -> Rows:
+    """Loss ratios weighted by premium: against relativities, their Gini is the ordered one."""
+    return replace(
+        loss, value=loss.value / premium, weight=premium if loss.weight is None else premium * loss.weight
+    )
+
+
+def positive_total(total: float) -> float:
+    if total <= 0:
+        raise Undefined("the outcomes have no positive total")
+    return total
+
+
+def roc_points(tally: Tally) -> tuple[Array, Array]:
+    """The shares of non-events and of events above each cut."""
+    hits = tally.total[0]
+    misses = np.maximum.accumulate(tally.x - hits)  # rounding must not turn the curve back
+    return misses / misses[-1], hits / hits[-1]
+
+
+def greatest_separation(tally: Tally) -> float:
+    false_rate, true_rate = roc_points(tally)
+    return float(np.abs(true_rate - false_rate).max())

@@ -1,0 +1,99 @@
+"""Measures models on the same rows, and keeps their influences for pairing."""
+
+from functools import cached_property
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.compare import Test, judge_gap
+from qini.core.concentration import Lineup, mean_of
+from qini.core.design import Caution, Design
+from qini.core.errors import Undefined
+from qini.core.intervals import Noise, interval
+from qini.core.linearized import Linearized
+from qini.core.results import Estimate
+from qini.core.tally import Rows
+from qini.ranking.formulas import greatest_separation, per_premium, positive_total, rankable
+from qini.ranking.report import Model
+
+_NOT_EVENTS = Estimate.undefined("the outcome is an amount, not two classes")
+_CAUTION = Caution(padding=1.0, drift=0.0)
+_NO_NOISE = 1e-24  # a variance this small is rounding error
+
+
+class Judge:
+    def __init__(self, rows: Rows, design: Design) -> None:
+        self.design = design
+        self.ginis: dict[str, Linearized] = {}
+        self._rows, self._part = rows, design.part()
+        responses = np.count_nonzero(rows.value)
+        self._has_noise = min(responses, len(rows) - responses * rows.is_binary) > 1
+        self._is_delong = rows.is_binary and rows.weight is None and design.unit is None
+        if self._is_delong and self._has_noise:
+            # DeLong's variance is the one that takes the two classes for strata.
+            self._by_class = Design.of(len(rows), strata=rows.value.astype(np.intp)).part()
+
+    def model(self, name: str, score: Array, ordered_gini: Estimate | None) -> Model:
+        try:
+            lineup = Lineup.of(score, self._rankable)
+        except Undefined as reason:
+            undefined = Estimate.undefined(str(reason))
+            return Model(undefined, undefined, undefined, undefined, ordered_gini)
+        lead = self._lead(lineup)
+        self.ginis[name] = own = lead / self._best_lead
+        gini = self._estimate(own, self._is_delong).within(-1, 1)
+        if not self._rows.is_binary:
+            return Model(gini, self._over_mean(lead, self._mean), _NOT_EVENTS, _NOT_EVENTS, ordered_gini)
+        raw = self._estimate(own * self._mean.times(-1, plus=1)).within(-1, 1)
+        ks = Estimate(greatest_separation(lineup.tally), None, None, None)
+        return Model(gini, raw, gini.times(0.5, plus=0.5), ks, ordered_gini)
+
+    def ordered_gini(self, relativity: Array, premium: Array) -> Estimate:
+        rows = per_premium(self._rows, premium)
+        return self._over_mean(self._lead(Lineup.of(relativity, rows)), self._part.summed(mean_of(rows)))
+
+    def test(self, a: str, b: str) -> Test:
+        if not self.ginis:
+            return Estimate.undefined("the Gini is undefined"), 1.0
+        gap = self.ginis[a] - self.ginis[b]
+        if not self._has_noise:
+            return Estimate(gap.value, None, None, None), 1.0
+        return judge_gap(gap.value, self._noise(gap, self._is_delong), variance_of_one=1e-4)
+
+    @cached_property
+    def _rankable(self) -> Rows:
+        return rankable(self._rows)
+
+    @cached_property
+    def _mean(self) -> Linearized:
+        return self._part.summed(mean_of(self._rows))
+
+    @cached_property
+    def _best_lead(self) -> Linearized:
+        if not self._rows.is_binary:
+            return self._lead(Lineup.of(self._rows.value, self._rows))
+        rate = self._part.summed(mean_of(self._rankable))
+        return rate * rate.times(-1, plus=1)
+
+    def _lead(self, lineup: Lineup) -> Linearized:
+        return self._part.summed(lineup.unsorted(lineup.lead()))
+
+    def _over_mean(self, lead: Linearized, mean: Linearized) -> Estimate:
+        try:
+            positive_total(mean.value)
+        except Undefined as reason:
+            return Estimate.undefined(str(reason))
+        return self._estimate(lead / mean)
+
+    def _noise(self, statistic: Linearized, as_delong: bool) -> Noise:
+        if as_delong:
+            return Noise(self._by_class.variance(statistic.influence), 0.0, 0.0)
+        return self._part.noise(statistic.influence, _CAUTION)
+
+    def _estimate(self, statistic: Linearized, as_delong: bool = False) -> Estimate:
+        if not self._has_noise:
+            return Estimate(statistic.value, None, None, None)
+        noise = self._noise(statistic, as_delong)
+        if noise.variance < _NO_NOISE and abs(statistic.value) > 1e-9:
+            return Estimate(statistic.value, 0.0, None, None)  # a perfect sample hides its noise
+        return interval(statistic.value, noise)

@@ -1,0 +1,37 @@
+"""What `evaluate` returns. docs/json.md explains each field."""
+
+from dataclasses import dataclass
+
+from qini.core.results import Comparison, Estimate, Result
+
+
+@dataclass(frozen=True)
+class Model:
+    gini: Estimate  # normalized
+    raw_gini: Estimate
+    auc: Estimate
+    ks: Estimate
+    ordered_gini: Estimate | None
+
+
+@dataclass(frozen=True)
+class Settings:
+    outcome: str
+    positive: str | None
+    weight: str | None
+    cluster: str | None
+    premium: str | None
+
+
+@dataclass(frozen=True, repr=False)
+class Report(Result):
+    rows: int
+    rows_dropped: int
+    rows_of_weight_zero: int
+    events: int | None  # None for amounts
+    sampling_units: int
+    settings: Settings
+    best: str | None  # the model of highest Gini
+    best_is_clear: bool  # whether it is shown to beat every other
+    models: dict[str, Model]
+    comparisons: list[Comparison]  # on the normalized Gini

@@ -1,0 +1,72 @@
+"""A ranking report in plain words."""
+
+from qini.ranking.report import Report
+from qini.render.text import (
+    labelled,
+    lead_over_others,
+    paragraph,
+    rounded,
+    rows_left_out,
+    table,
+    with_intervals,
+)
+
+
+def sections(report: Report) -> list[list[str]]:
+    closing = ["Assumes scores made without these rows' outcomes.", f"qini {report.version}"]
+    if report.best is None:
+        reason = next(iter(report.models.values())).gini.reason
+        return [paragraph(f"The Gini is undefined: {reason}."), _sample(report), closing]
+    gaps = []
+    if report.comparisons:
+        gaps = lead_over_others(
+            f"Is {report.best} the better ranking?", report.best, report.comparisons, "Gini"
+        )
+    return [_headline(report, report.best), _sample(report), _models(report), gaps, closing]
+
+
+def _headline(report: Report, best: str) -> list[str]:
+    gini = report.models[best].gini
+    figure = f"a Gini of {with_intervals([gini])[0]}"
+    if not report.comparisons:
+        text = f"{best} has {figure}."
+    elif report.best_is_clear:
+        text = f"{best} ranks best, with {figure}, and its lead is more than noise."
+    else:
+        text = f"{best} ranks best here, with {figure}, but its lead could be noise."
+    if gini.high is not None and gini.high < 0:
+        text += " It ranks backwards: high scores go with low outcomes."
+    elif gini.low is not None and gini.low <= 0:
+        text += " It is not shown to beat a random ranking."
+    return paragraph(text)
+
+
+def _sample(report: Report) -> list[str]:
+    settings = report.settings
+    text = f"{report.rows:,} rows"
+    if settings.cluster is not None:
+        text += f" in {report.sampling_units:,} clusters ({settings.cluster})"
+    if settings.weight is not None:
+        text += f", weighted by {settings.weight}"
+    event = settings.outcome + (f" = {settings.positive}" if settings.positive is not None else "")
+    text += (
+        f". {settings.outcome} is an amount."
+        if report.events is None
+        else f". {report.events:,} events ({event})."
+    )
+    left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero)
+    return labelled("Sample", [f"{text} Intervals are 95%.", *left_out])
+
+
+def _models(report: Report) -> list[str]:
+    names = sorted(report.models, key=lambda name: -report.models[name].gini.value)
+    models = [report.models[name] for name in names]
+    columns = [["Model", *names], ["Gini (normalized)", *with_intervals([model.gini for model in models])]]
+    if report.events is None:
+        columns.append(["Gini (raw)", *with_intervals([model.raw_gini for model in models])])
+    else:
+        columns.append(["AUC", *with_intervals([model.auc for model in models])])
+        columns.append(["KS", *(rounded(model.ks, 3) for model in models)])
+    if ordered := [model.ordered_gini for model in models if model.ordered_gini]:
+        columns.append([f"Ordered Gini against {report.settings.premium}", *with_intervals(ordered)])
+    return table(list(zip(*columns, strict=True)), "<" * len(columns))
