@@ -1,4 +1,4 @@
-"""The definitions, written the slow and obvious way in exact fractions."""
+"""The definitions, written the slow and obvious way; those of uplift in exact fractions."""
 
 from fractions import Fraction
 from itertools import pairwise
@@ -69,3 +69,24 @@ def uplift_at(rows, share):
         room -= size * part
     nt, yt, nc, yc = arm_sums(top)
     return yt / nt - yc / nc if nt and nc else None
+
+
+def influences(measure, weight):
+    """Each row's weight times the derivative by it, by central differences."""
+    steps = 1e-5 * np.diag(weight)
+    return np.array([measure(weight + step) - measure(weight - step) for step in steps]) / 2e-5
+
+
+def lead(y, key, w):
+    """Twice the area between a concentration curve and its chord, from all pairs."""
+    return np.sum(np.outer(w * y, w) * np.sign(np.subtract.outer(key, key))) / w.sum() ** 2
+
+
+def design_se(influence, cluster, strata):
+    variance = 0
+    for stratum in set(strata):
+        totals = [
+            influence[(strata == stratum) & (cluster == c)].sum() for c in set(cluster[strata == stratum])
+        ]
+        variance += len(totals) * np.var(totals, ddof=1)
+    return variance**0.5

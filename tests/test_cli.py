@@ -6,7 +6,7 @@ import pandas as pd
 from click.testing import CliRunner
 
 import qini
-from qini import uplift
+from qini import inequality, ranking, uplift
 from qini.cli import main
 
 
@@ -61,3 +61,29 @@ def test_the_demo_runs_as_a_process_without_the_heavy_imports():
     assert result.stdout.startswith("Treat the top 35% by model")
     assert all(part in result.stdout for part in ("Qini (optimum)", "0.1255", f"qini {qini.__version__}"))
     assert not any(f" {name}\n" in result.stderr for name in ("duckdb", "narwhals", "pandas"))
+
+
+def test_the_other_commands_give_what_their_functions_do(campaign, tmp_path):
+    path, table = tmp_path / "data.csv", tmp_path / "table.csv"
+    pd.DataFrame(campaign).to_csv(path)
+    table.write_text("lower,n,mean\n0,50,6\n10,30,14\n20,20,45\n")
+    lower, counts, means = [0, 10, 20], [50, 30, 20], [6, 14, 45]
+    commands = {
+        f"ranking {path} --outcome spend --score good --score noise --premium w": ranking.evaluate(
+            campaign, outcome="spend", scores=["good", "noise"], premium="w"
+        ),
+        f"inequality {path} --value spend --by t --strata graded --alpha 0 --top 0.2": inequality.evaluate(
+            campaign, value="spend", by="t", strata="graded", alpha=0, top=0.2
+        ),
+        f"inequality {table} --population n --means mean": inequality.from_groups(counts, means=means),
+        f"inequality {table} --lower lower --counts n --means mean": inequality.from_brackets(
+            lower, counts, means=means
+        ),
+        f"inequality {table} --lower lower --counts n --overall-mean 16": inequality.from_brackets(
+            lower, counts, overall_mean=16
+        ),
+    }
+    for command, result in commands.items():
+        assert json.loads(run(*command.split(), "--json").stdout) == result.to_dict()
+        assert run(*command.split()).stdout == f"{result}\n"
+    assert run("inequality", table, "--value=n", "--lower=lower").exit_code == 2

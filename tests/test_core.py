@@ -6,12 +6,11 @@ import pandas as pd
 import pytest
 
 from qini import uplift
-from qini.core.curve import Height, area, area_gradient
+from qini.core.concentration import TOTAL
+from qini.core.curve import area, area_gradient
 from qini.core.influence import Cells, Spread, Squares
 from qini.core.tally import Rows, Tally, rank, tally_blocks
 from qini.uplift.heights import QINI
-
-TOTAL = Height(lambda tally: tally.total[0], lambda tally: np.ones_like(tally.sums) * [[[0]], [[1]]])
 
 
 def test_a_group_by_gives_the_same_area_and_standard_error(campaign):

@@ -2,7 +2,9 @@
 
 import pytest
 
-from simulation import Design, misses, simulate
+import inequality_simulation
+import ranking_simulation
+from uplift_simulation import Design, misses, simulate
 
 RUNS = 300
 
@@ -19,3 +21,13 @@ RUNS = 300
 def test_intervals_tests_and_verdicts_keep_their_word(design):
     one_standard_error = (0.05 * 0.95 / RUNS) ** 0.5
     assert list(misses(design, simulate(design, RUNS), slack=one_standard_error)) == []
+
+
+@pytest.mark.parametrize("design", [inequality_simulation.DESIGNS[i] for i in (0, 4, 9)], ids=str)
+def test_intervals_of_inequality_cover(design):
+    assert inequality_simulation.study(design, 400)[1] == []
+
+
+@pytest.mark.parametrize("design", [ranking_simulation.DESIGNS[i] for i in (2, 4, 7)], ids=str)
+def test_intervals_of_rankings_cover(design):
+    assert ranking_simulation.study(design, 1000, slack=0.005)[1] == []

@@ -13,6 +13,8 @@ from qini.core.curve import Height, height_gradient, steepness
 from qini.core.influence import Cells, Statistic
 from qini.core.outline import Outline
 
+_MOST_LARGE = 100
+
 
 @dataclass(frozen=True)
 class Cuts:
@@ -42,9 +44,12 @@ def joint_covariance(rankings: Sequence[Cuts]) -> Array:
 
 
 def large_influences(rankings: Sequence[Cuts]) -> Array:
-    """As (height, row), for the rows that each hold over 1% of the variance of the last height."""
+    """As (height, row), for the rows of most influence on the last height, if that is worth noting."""
     rows, influence = rankings[0].cells.rows, rankings[0].statistic(-1).influence
-    large = np.flatnonzero(np.abs(influence, out=influence) > 0.1001 * dot(influence, influence) ** 0.5)
+    size = np.abs(influence, out=influence)
+    large = np.flatnonzero(size > 0.01001 * dot(size, size) ** 0.5)
+    if len(large) > _MOST_LARGE:  # rows of one size are all taken, or none
+        large = large[size[large] > 1.001 * np.partition(size[large], -_MOST_LARGE - 1)[-_MOST_LARGE - 1]]
     weight = np.ones(len(large)) if rows.weight is None else rows.weight[large]
     # In an order of their own, so that seeded draws meet the same rows however the input was ordered.
     order = np.lexsort([weight, rows.value[large], *(cuts.cells.index[large] for cuts in rankings)])

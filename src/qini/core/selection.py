@@ -12,8 +12,8 @@ _DRAWS = 3000
 _ROUNDING = 1e-9  # of an eigenvalue, which a square root would magnify
 # Optimism is read from the effect of withholding this part of the evidence. Less leaves less bias, and
 # makes the correction noisier.
-_WITHHELD = 0.15
-_NUDGE = (_WITHHELD * (1 - _WITHHELD)) ** 0.5
+_WITHHELD = 0.12
+_NUDGE = (_WITHHELD / (1 - _WITHHELD)) ** 0.5
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,8 @@ class Errors:
         if not large.size:
             return cls(rest, rest)
         shape = large.shape[1], _DRAWS
-        presence = (_WITHHELD - (rng.random(shape) < _WITHHELD)) / _NUDGE
+        # Of mean 0 and variance 1, and such that a nudge takes a withheld row away whole.
+        presence = np.where(rng.random(shape) < _WITHHELD, -1 / _NUDGE, _NUDGE)
         return cls(rest + large @ rng.standard_normal(shape), rest + large @ presence)
 
 

@@ -1,6 +1,5 @@
 """Which rows were treated. Nothing here guesses."""
 
-
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column, Label, as_label, show_labels

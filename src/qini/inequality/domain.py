@@ -19,7 +19,7 @@ from qini.inequality import indexes
 from qini.inequality.indexes import Incomes, Index, check_mean
 from qini.inequality.lorenz import RATIOS, Lorenz, check_bottom
 
-CAUTION = Caution(padding=1.0, drift=1.5)
+CAUTION = Caution(padding=2.0, drift=1.25)
 DECILES = [round(tenth / 10, 1) for tenth in range(1, 10)]
 
 # A measure either has influences, or stands as it is.

@@ -17,7 +17,7 @@ from qini.ranking.formulas import greatest_separation, per_premium, positive_tot
 from qini.ranking.report import Model
 
 _NOT_EVENTS = Estimate.undefined("the outcome is an amount, not two classes")
-_CAUTION = Caution(padding=1.0, drift=0.0)
+_CAUTION = Caution(padding=2.0, drift=0.25)
 _NO_NOISE = 1e-24  # a variance this small is rounding error
 
 

@@ -5,16 +5,11 @@ from statistics import NormalDist
 import numpy as np
 import pytest
 
+from brute import influences
 from qini import uplift
 from qini.core import outline
 from qini.core.intervals import Noise, Z, holm, interval, p_value, ratio_interval
 from qini.core.selection import Errors, critical_value, optimism
-
-
-def influences(measure, weight):
-    """Each row's weight times the derivative by it, by central differences."""
-    steps = 1e-5 * np.diag(weight)
-    return np.array([measure(weight + step) - measure(weight - step) for step in steps]) / 2e-5
 
 
 @pytest.mark.parametrize("outcome", ["y", "spend"])

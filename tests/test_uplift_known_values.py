@@ -1,13 +1,12 @@
-"""Values that come from elsewhere: the published definitions, scikit-uplift and exact cases."""
+"""Values that come from elsewhere: the published definitions, and scikit-uplift."""
 
 import json
 import math
 
 import numpy as np
-import pandas as pd
 import pytest
 
-from qini import InputError, UndefinedWarning, uplift
+from qini import UndefinedWarning, uplift
 
 
 def reference(seed, score="model"):
@@ -73,39 +72,3 @@ def test_scikit_uplift_on_hillstrom(shared, hillstrom, outcome):
             x, y = getattr(uplift, name)(*columns)
             assert len(x) == golden[name]["n_points"]
             assert y[np.isin(x, golden[name]["x"])] == pytest.approx(golden[name]["y"], rel=1e-10)
-
-
-def case_columns(case):
-    columns = {}
-    for name, values in case["columns"].items():
-        values = [float(value) if value in ("inf", "-inf") else value for value in values] * case.get(
-            "repeat", 1
-        )
-        if name in case.get("dtypes", {}):
-            values = np.array(values, case["dtypes"][name])
-        columns[name] = pd.Series(values, case["index"][name]) if "index" in case else values
-    return columns
-
-
-def behaves_as(expected, run):
-    try:
-        value = run()
-    except InputError as error:
-        return "error_mentions" in expected and expected["error_mentions"] in str(error)
-    except UndefinedWarning:
-        return "undefined" in expected
-    return "value" in expected and value == pytest.approx(expected["value"], rel=1e-9, abs=1e-12)
-
-
-def test_cases_that_break_other_libraries(shared):
-    cases = json.loads((shared / "cases" / "cases.json").read_text())
-    cases = [case for case in cases if case["job"] == "uplift"]
-    assert len(cases) >= 27
-    normalizations = {"default": "optimum", "zero-downlift": "zero_downlift", "unscaled": "unscaled"}
-    for case in cases:
-        arguments = case_columns(case) | case.get("options", {})
-        arguments["normalization"] = normalizations[case["measure"].split()[1]]
-        accepted = [case["expect"], case.get("also_ok", {})]
-        assert any(behaves_as(way, lambda a=arguments: uplift.qini_coefficient(**a)) for way in accepted), (
-            case["id"]
-        )

@@ -4,7 +4,7 @@ The truth comes from the population's rates by the formulas here, with no help f
 """
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -174,3 +174,61 @@ def misses(design, means, slack=0.0):
         for figure in means[key]:
             if not low - slack <= figure <= high + slack:
                 yield f"{' '.join(key)} {figure:.2%}"
+
+
+DESIGNS = [
+    Design(2000, 0.5, 0.01),
+    Design(2000, 0.85, 0.01),
+    Design(2000, 0.85, 0.05),
+    Design(2000, 0.15, 0.05),
+    Design(2000, 0.5, 0.15),
+    Design(20_000, 0.85, 0.01),
+    Design(20_000, 0.85, 0.1),
+    Design(5000, 0.5, 0.1, weighted=True),
+    Design(2000, 0.85, 0.05, amounts=1),
+    Design(2000, 0.85, 0.01, amounts=1.5),
+    Design(5000, 0.5, 0.1, amounts=1.5, weighted=True),
+    Design(20_000, 0.85, 0.2, amounts=1),
+]
+EFFECTS = ["varied", "flat", "none"]
+HEADER = ["Design", "Coefficients", "Over the effect", "Gaps", "False tests", "Plan", "False profit", "Bias"]
+
+
+def span(figures):
+    return f"{min(figures):.1%} to {max(figures):.1%}".replace("% to", " to")
+
+
+def study(design, runs):
+    """A row of the table, and the figures that miss their targets."""
+    results = {effect: simulate(replace(design, effect=effect), runs) for effect in EFFECTS}
+    missed = [
+        f"{effect}: {miss}"
+        for effect in EFFECTS
+        for miss in misses(replace(design, effect=effect), results[effect])
+    ]
+    return table_row(design, results), missed
+
+
+def table_row(design, results):
+    def figures(kind, *measures, effects=EFFECTS):
+        return [
+            figure
+            for effect in effects
+            for name in measures
+            for figure in results[effect].get((kind, name), [])
+        ]
+
+    losing = EFFECTS[1:]
+    biases = zip(
+        figures("plan", "bias", effects=losing), figures("plan", "naive bias", effects=losing), strict=True
+    )
+    return [
+        f"{design}{' (plentiful)' * design.responses_are_plentiful}",
+        span(figures("cover", "unscaled", "optimum", "uplift_auc")),
+        span(figures("cover", "zero_downlift", "overall_effect")),
+        span(figures("cover", "difference")),
+        f"{max(figures('reject', 'random', 'any pair')):.1%}",
+        f"{min(figures('plan', 'cover', 'cover over everyone')):.1%}",
+        f"{max(figures('plan', 'claim', effects=losing)):.1%}",
+        f"{max(abs(ours / naive) for ours, naive in biases):.2f}",
+    ]

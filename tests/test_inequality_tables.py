@@ -1,0 +1,167 @@
+"""Grouped tables and distributions."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import optimize, special, stats
+
+from grouped_accuracy import counties, mean_error, world_bank
+from qini import InputError, inequality
+
+
+def test_the_trapezoid_formula_in_any_unit_and_order():
+    people, income = np.array([4, 3, 2, 1]), np.array([10, 20, 30, 40])
+    a, b = np.append(0, people.cumsum()) / 10, np.append(0, income.cumsum()) / 100
+    expected = np.sum((a - b)[1:-1] * (a[2:] - a[:-2]))
+    report = inequality.from_groups(people, income)
+    assert report.trapezoid.value == report.gini.low == pytest.approx(expected)
+    for same in (
+        inequality.from_groups(people[::-1] / 10, income[::-1]),
+        inequality.from_groups(people, means=income / people),
+    ):
+        assert [same.gini.value, same.gini.high] == pytest.approx(
+            [report.gini.value, report.gini.high], rel=1e-6
+        )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_bounds_hold_the_records_gini_and_the_estimate(seed):
+    rng = np.random.default_rng(seed)
+    draws = [
+        rng.lognormal(0, 1.5, 500),
+        rng.pareto(1.2, 500),
+        rng.choice([0, 1, 1.1, 50], 500),
+        rng.random(500),
+    ]
+    x = np.sort(draws[seed % 4])
+    starts = np.append(0, np.sort(rng.choice(np.arange(1, 500), rng.integers(1, 12), replace=False)))
+    limits = np.unique(x[starts])
+    counts, totals = (np.bincount(np.digitize(x, limits) - 1, weights) for weights in (None, x))
+    reports = [inequality.from_groups(np.diff(starts, append=500), np.add.reduceat(x, starts))]
+    if len(limits) > 1:
+        reports.append(inequality.from_brackets(limits, counts, means=np.maximum(totals / counts, limits)))
+    for gini in (report.gini for report in reports):
+        assert gini.low - 1e-12 <= inequality.gini(x) <= gini.high + 1e-12
+        assert gini.low <= gini.value <= gini.high
+
+
+def test_the_upper_bound_is_the_greatest_over_all_cuts():
+    shares, means = np.array([0.1, 0.3, 0.2, 0.25, 0.15]), np.array([1, 2, 4, 5, 14.0])
+
+    def hidden(cuts):
+        x, y = means - np.append(0, cuts), cuts - means[:-1]
+        return shares**2 @ np.append(x[:-1] * y / (x[:-1] + y), x[-1]) / (shares @ means)
+
+    ranges = np.column_stack([means[:-1] + 1e-9, means[1:] - 1e-9])
+    best = optimize.minimize(lambda cuts: -hidden(cuts), ranges.mean(axis=1), bounds=ranges, tol=1e-14)
+    gini = inequality.from_groups(shares, means=means).gini
+    assert gini.high - gini.low == pytest.approx(-best.fun, rel=1e-6)
+
+
+def test_tables_that_say_little():
+    assert inequality.from_groups([1, 1, 1], [5, 5, 5]).gini.high == pytest.approx(0)
+    assert "one group" in inequality.from_groups([10], [50]).gini.reason
+    assert "zero" in inequality.from_groups([1, 1], [0, 0]).gini.reason
+    assert inequality.from_groups([1, 1, 1], [-1, 2, 9]).gini.high is None
+    assert inequality.from_brackets([0, 10, 20], [5, 3, 1], overall_mean=11).gini.low is None
+
+
+def test_brackets_of_an_even_spread():
+    for known in ({}, {"means": [5, 15, None]}):
+        assert inequality.from_brackets([0, 10, 20], [1, 1, 0], **known).gini.value == pytest.approx(1 / 3)
+
+
+@pytest.mark.parametrize(
+    ("tables", "argument", "target"),
+    [(world_bank, 10, 0.0007), (world_bank, 5, 0.0015), (counties, True, 0.0035)],
+)
+def test_published_ginis(shared, tables, argument, target):
+    published, reports = tables(shared / "inequality", argument, every=13)
+    assert mean_error(published, [report.gini for report in reports]) <= target
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda: inequality.from_groups([1, 2]), "either income"),
+        (lambda: inequality.from_groups([1, -2], [1, 1]), "population has a negative value in row 2"),
+        (lambda: inequality.from_groups([1, 0], [1, 1]), "income has an amount but no population in row 2"),
+        (lambda: inequality.from_brackets([0, 5, 5], [1, 1, 1]), "a different limit"),
+        (lambda: inequality.from_brackets([0, 5], [0, 0]), "counts is zero in every row"),
+        (
+            lambda: inequality.from_brackets([0, 5], [1, 1], means=[6, 9]),
+            "means has a value outside its bracket",
+        ),
+        (
+            lambda: inequality.from_brackets([0, 5000], [1, 1], overall_mean=6),
+            "at least 2,500. Check its unit",
+        ),
+        (lambda: inequality.from_distribution(stats.norm()), "reaches down to -inf"),
+        (lambda: inequality.from_distribution(stats.poisson(3)), "continuous"),
+        (lambda: inequality.from_distribution(stats.gamma), "needs its parameters"),
+        (lambda: inequality.from_distribution(stats.gamma([1, 2])), "one valid value"),
+    ],
+)
+def test_bad_input(call, message):
+    with pytest.raises(InputError, match=message):
+        call()
+
+
+CLOSED_FORMS = [
+    *(
+        (stats.pareto, {"b": b}, 1 / (2 * b - 1), lambda p, b=b: 1 - (1 - p) ** (1 - 1 / b))
+        for b in (1.05, 1.5, 8)
+    ),
+    *(
+        (stats.lognorm, {"s": s}, math.erf(s / 2), lambda p, s=s: special.ndtr(special.ndtri(p) - s))
+        for s in (0.01, 1, 5)
+    ),
+    *(
+        (
+            stats.gamma,
+            {"a": a},
+            special.poch(a + 1, -0.5) / math.pi**0.5,
+            lambda p, a=a: special.gammainc(a + 1, special.gammaincinv(a, p)),
+        )
+        for a in (0.05, 2, 300)
+    ),
+    *(
+        (
+            stats.weibull_min,
+            {"c": c},
+            1 - 2 ** (-1 / c),
+            lambda p, c=c: special.gammainc(1 + 1 / c, -np.log1p(-p)),
+        )
+        for c in (0.2, 4)
+    ),
+    (stats.uniform, {}, 1 / 3, np.square),
+]
+
+
+@pytest.mark.parametrize("interface", ["old", "new"])
+@pytest.mark.parametrize(("family", "shape", "gini", "lorenz"), CLOSED_FORMS)
+def test_distributions(interface, family, shape, gini, lorenz):
+    distribution = (
+        family(**shape, scale=1e6) if interface == "old" else stats.make_distribution(family)(**shape) * 1e-3
+    )
+    report = inequality.from_distribution(distribution)
+    assert report.gini.value == pytest.approx(gini, abs=1e-9)
+    assert report.lorenz.y == pytest.approx([*lorenz(report.lorenz.x[:-1]), 1], abs=1e-9)
+    assert report.lorenz_at(0.9999) == pytest.approx(lorenz(0.9999), abs=1e-9)
+
+
+@pytest.mark.parametrize(
+    "distribution",
+    [
+        stats.pareto(1),
+        stats.pareto(0.5),
+        stats.halfcauchy,
+        stats.burr12(2, 0.4),
+        stats.fisk(0.9),
+        stats.levy(),
+    ],
+)
+def test_an_infinite_mean_is_undefined(distribution):
+    result = inequality.from_distribution(distribution).to_dict()
+    assert result["gini"] == {"value": None, "reason": "the distribution's mean is infinite"}

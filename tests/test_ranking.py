@@ -1,0 +1,178 @@
+"""Against pROC, cplm and scikit-learn, brute force and numerical derivatives."""
+
+import json
+import math
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import brute
+from qini import InputError, UndefinedWarning, ranking
+from qini.core.intervals import holm
+
+
+def close(expected):
+    return pytest.approx(expected, rel=1e-9, abs=0)
+
+
+def load(shared, name):
+    golden = json.loads((shared / "ranking" / "goldens.json").read_text())[name]
+    return golden, pd.read_csv(shared / "ranking" / golden["file"])
+
+
+@pytest.mark.parametrize("name", ["asah", "datacar"])
+def test_delong_as_in_proc(shared, name):
+    golden, table = load(shared, name)
+    outcome, positive = table[golden["outcome"]], golden["positive"]
+    report = ranking.evaluate(
+        table, outcome=golden["outcome"], scores=list(golden["binary"]), positive=positive
+    )
+    for score, expected in golden["binary"].items():
+        model = report.models[score]
+        assert [ranking.auc(outcome, table[score], positive=positive), model.auc.value] == close(
+            [expected["pROC_auc"]] * 2
+        )
+        assert [ranking.ks(outcome, table[score], positive=positive), model.ks.value] == close(
+            [expected["scipy_ks"]] * 2
+        )
+        assert [model.gini.value, model.gini.se] == close([expected["gini"], expected["gini_se"]])
+        assert [model.auc.low, model.auc.high] == close(expected["pROC_delong_ci95_auc"])
+    assert [(pair.a, pair.b) for pair in report.comparisons] == [
+        (p["first"], p["second"]) for p in golden["paired"]
+    ]
+    assert [p.difference.value / p.difference.se for p in report.comparisons] == close(
+        [p["pROC_z"] for p in golden["paired"]]
+    )
+    assert [p.p_value for p in report.comparisons] == close(
+        holm([p["pROC_p_two_sided"] for p in golden["paired"]])
+    )
+    assert report.best_is_clear == (name == "datacar")
+
+
+def test_insurance_losses(shared):
+    golden, table = load(shared, "datacar")
+    loss, exposure = table["claimcst0"], table["exposure"]
+    for score in golden["binary"]:
+        assert [
+            ranking.auc(table["clm"], table[score], weight=exposure),
+            ranking.gini(loss / exposure, table[score], weight=exposure, normalized=False),
+            ranking.gini(loss / exposure, table[score], weight=exposure),
+            ranking.gini(loss, table[score]),
+        ] == close(
+            [golden["binary"][score]["sklearn_auc_weighted_by_exposure"]]
+            + [
+                golden["losses"][score][f"sklearn_{key}_gini"]
+                for key in ("exposure_lorenz", "exposure_normalized", "unweighted_normalized")
+            ]
+        )
+    for expected in golden["ordered_lorenz"]["results"]:
+        score, premium = expected["relativity"].split("/")
+        options = {"outcome": "rate", "scores": score, "premium": premium, "weight": "exposure"}
+        ordered = ranking.evaluate(table.assign(rate=loss / exposure), **options).models[score].ordered_gini
+        from_amounts = ranking.ordered_gini(loss, exposure * table[score], exposure * table[premium])
+        assert [from_amounts, ordered.value] == close([expected["sklearn_gini_ties_grouped"]] * 2)
+        assert ordered.se == close(expected["formula_se_ties_grouped"])
+        assert [ordered.value, ordered.se] == pytest.approx(
+            [expected["cplm_gini"], expected["cplm_se"]], abs=1e-4
+        )
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_measures_and_curves_by_brute_force(seed):
+    rng = np.random.default_rng(seed)
+    y, score, w = (
+        np.append(rng.random(28) < 0.4, [True, False]),
+        rng.integers(9, size=30),
+        rng.integers(1, 4, 30),
+    )
+    above = np.array([score >= level for level in [np.inf, *sorted(set(score), reverse=True)]])
+    true_rate, false_rate = above @ (w * y) / (w @ y), above @ (w * ~y) / (w @ ~y)
+    area = np.trapezoid(true_rate, false_rate)
+    for columns, weight in [((y, score), w), ((np.repeat(y, w), np.repeat(np.exp(score), w)), None)]:
+        assert np.array([*ranking.roc_curve(*columns, weight=weight)]) == pytest.approx(
+            np.array([false_rate, true_rate])
+        )
+        assert ranking.gains_curve(*columns, weight=weight).y == pytest.approx(true_rate)
+        assert ranking.lift_curve(*columns, weight=weight).y == pytest.approx(
+            true_rate[1:] * w.sum() / (above @ w)[1:]
+        )
+        assert ranking.ks(*columns, weight=weight) == pytest.approx(abs(true_rate - false_rate).max())
+        assert ranking.auc(*columns, weight=weight) == pytest.approx(area)
+    assert ranking.gini(y, -score, weight=w) == pytest.approx(1 - 2 * area)
+    assert ranking.auc(y, score, weight=w * np.where(y, 1e12, 1e-12)) == pytest.approx(area)
+
+    loss, premium = y * rng.lognormal(size=30), rng.integers(1, 5, 30) * 1.0
+    assert ranking.gini(loss, score, weight=w) == pytest.approx(
+        brute.lead(loss, score, w) / brute.lead(loss, loss, w)
+    )
+    ordered = brute.lead(loss / premium, score / premium, premium) * premium.sum() / loss.sum()
+    assert ranking.ordered_gini(loss, score, premium) == pytest.approx(ordered)
+    x, held = ranking.ordered_lorenz_curve(loss, score, premium)
+    assert 1 - 2 * np.trapezoid(held, x) == pytest.approx(ordered)
+
+
+def test_a_score_proportional_to_the_premium_finds_nothing(campaign):
+    assert ranking.ordered_gini(campaign["spend"], 1.1 * campaign["w"], campaign["w"]) == 0
+
+
+@pytest.mark.parametrize("outcome", ["y", "spend"])
+def test_standard_errors_under_weights_and_clusters(campaign, outcome):
+    data = {name: column[:120] for name, column in campaign.items()} | {"c": np.arange(120) // 4}
+    report = ranking.evaluate(data, outcome=outcome, scores=["good", "graded"], weight="w", cluster="c")
+
+    def influence(score, **options):
+        return brute.influences(
+            lambda w: ranking.gini(data[outcome], data[score], weight=w, **options), data["w"]
+        )
+
+    found = [
+        report.models["good"].gini.se,
+        report.models["good"].raw_gini.se,
+        report.comparisons[0].difference.se,
+    ]
+    influences = [
+        influence("good"),
+        influence("good", normalized=False),
+        influence("good") - influence("graded"),
+    ]
+    assert found == pytest.approx(
+        [brute.design_se(own, data["c"], np.zeros(120)) for own in influences], rel=1e-6
+    )
+
+
+@pytest.mark.parametrize(
+    ("outcome", "positive"), [([0, 0, 0], None), (["good"] * 3, "bad"), ([5, 5, 5], None)]
+)
+def test_a_single_class_is_undefined(outcome, positive):
+    for measure in (ranking.auc, ranking.gini, ranking.ks):
+        with pytest.warns(UndefinedWarning):
+            assert math.isnan(measure(outcome, [1, 2, 3], positive=positive))
+    report = ranking.evaluate(
+        {"y": outcome, "a": [1, 2, 3], "b": [1, 1, 2]}, outcome="y", scores=["a", "b"], positive=positive
+    )
+    assert str(report).startswith("The Gini is undefined")
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["models"]["a"]["auc"]["value"] is None
+
+
+@pytest.mark.parametrize("labels", [["bad", "good"], [1, 2]])
+def test_labels_that_would_need_a_guess_ask_for_positive(labels):
+    with pytest.raises(InputError, match="Name the event with positive"):
+        ranking.auc(labels, [1, 2])
+    with pytest.raises(InputError, match=r"outcome column 'y' holds.*positive"):
+        ranking.evaluate({"y": labels, "s": [1, 2]}, outcome="y", scores="s")
+    assert ranking.gini(labels, [1, 2], positive=labels[0]) == -1
+
+
+def test_the_report_says_which_ranks_best_and_how_surely(campaign):
+    def text(*scores):
+        return str(ranking.evaluate(campaign | {"upturned": -campaign["good"]}, outcome="y", scores=scores))
+
+    assert text("noise", "good").startswith("good ranks best, with a Gini of")
+    assert "its lead could be noise" in text("good", "graded")
+    assert "It ranks backwards" in text("upturned")
+
+
+def test_a_perfect_sample_claims_no_certainty():
+    gini = ranking.evaluate({"y": [0, 0, 1, 1], "s": [1, 2, 3, 4]}, outcome="y", scores="s").models["s"].gini
+    assert (gini.value, gini.low) == (pytest.approx(1), None)
