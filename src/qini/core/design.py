@@ -28,25 +28,26 @@ class Caution:
 
 @dataclass(frozen=True)
 class Design:
+    """Units are numbered stratum by stratum."""
+
     rows: int
-    unit: Array | None  # of each row; None if each row is one
-    stratum: Array | None  # of each unit; None if there is only one
+    unit: Array | None  # of each row; None if it is the row's own number
     sizes: Array  # units in each stratum
 
     @classmethod
     def of(cls, rows: int, *, strata: Array | None = None, cluster: Array | None = None) -> "Design":
         """Both are numbered from 0 without gaps. A cluster's number need only be its own within a stratum."""
-        if cluster is None:
-            return cls(rows, None, strata, np.array([rows]) if strata is None else np.bincount(strata))
-        clusters = int(cluster.max()) + 1
         if strata is None:
-            return cls(rows, cluster, None, np.array([clusters]))
+            return cls(rows, cluster, np.array([rows if cluster is None else cluster.max() + 1]))
+        cluster = np.arange(rows) if cluster is None else cluster
+        clusters = int(cluster.max()) + 1
         stratum = np.empty(clusters, np.intp)
         stratum[cluster] = strata
         if not np.array_equal(stratum.take(cluster), strata):
-            pairs, cluster = number_values(strata * clusters + cluster)
-            stratum = pairs // clusters
-        return cls(rows, cluster, stratum, np.bincount(stratum))
+            pairs, unit = number_values(strata * clusters + cluster)
+            return cls(rows, unit, np.bincount(pairs // clusters))
+        renumbered = number_values(stratum * clusters + np.arange(clusters))[1]
+        return cls(rows, renumbered.take(cluster), np.bincount(stratum))
 
     def part(self, rows: Array | None = None) -> "Part":
         """For influences of these distinct rows, in this order; by default all, as they stand."""
@@ -63,13 +64,13 @@ class Part:
     """Some of the rows. The rest have no influence, but their units still count in the design."""
 
     design: Design
-    units: Array  # those that the rows fall in
+    units: Array  # those that the rows fall in; rising if there are strata
     places: Array | None  # of each row in `units`; None if they are one to one
 
     def totals(self, influence: Array, rows: slice = slice(None)) -> Array:
         """By unit, given the influences of a stretch of the rows."""
         if self.places is not None:
-            return np.bincount(self.places[rows], influence, len(self.units))
+            return np.bincount(self.places[rows], influence, len(self.units)).astype(float, copy=False)
         if len(influence) == len(self.units):
             return influence
         totals = np.zeros(len(self.units))
@@ -84,9 +85,10 @@ class Part:
         return Part(self.design, *number_values(np.concatenate([self.units, other.units])))
 
     def variance(self, totals: Array) -> float:
-        sizes, stratum, scale = self._strata
-        sums = totals.sum(keepdims=True) if stratum is None else np.bincount(stratum, totals)
-        return max(dot(totals * scale, totals) - dot(sums, sums / (sizes - 1)), 0.0)
+        sizes, starts = self._strata
+        sums = np.add.reduceat(totals, starts)
+        squares = dot(totals, totals) if len(sizes) == 1 else np.add.reduceat(totals * totals, starts)
+        return max(float(((sizes * squares - sums**2) / (sizes - 1)).sum()), 0.0)
 
     def noise(self, totals: Array, caution: Caution) -> Noise:
         second, third, fourth = power_sums(totals)
@@ -94,10 +96,11 @@ class Part:
         return Noise(self.variance(totals), caution.padding * fourth / second, caution.drift * third / second)
 
     @cached_property
-    def _strata(self) -> tuple[Array, Array | None, Array]:
-        """The size of each stratum met here; each unit's place among them, and its m / (m - 1)."""
+    def _strata(self) -> tuple[Array, Array]:
+        """The size of each stratum met here, and where its units start."""
         sizes = self.design.sizes
-        if self.design.stratum is None:
-            return sizes, None, sizes / (sizes - 1)
-        met, stratum = number_values(self.design.stratum.take(self.units))
-        return sizes[met], stratum, (sizes[met] / (sizes[met] - 1)).take(stratum)
+        if len(sizes) == 1:
+            return sizes, np.zeros(1, np.intp)
+        stratum = np.searchsorted(sizes.cumsum(), self.units, side="right")
+        starts = np.flatnonzero(np.diff(stratum, prepend=-1))
+        return sizes[stratum[starts]], starts

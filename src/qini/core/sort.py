@@ -4,18 +4,17 @@ NumPy sorts values several times faster than it sorts indexes. So each key becom
 same order, what must travel with it goes into the low bits, and those integers are sorted.
 """
 
-import os
 from threading import Thread
 
 import numpy as np
 
 from qini.core.arrays import Array, blocks
+from qini.core.threads import is_worth_threads
 
 FLAG_BITS = 2
 _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
 # Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
 _SHRINK = 2.0**-640
-_WORTH_A_THREAD = 400_000
 
 
 def sort_rows(key: Array) -> tuple[Array, Array]:
@@ -68,10 +67,13 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
 
 
 def sort_values(values: Array) -> Array:
-    """A rising copy, where nothing need travel with the values."""
-    copy = values.copy()
-    _sort(copy)
-    return copy
+    """A rising copy of float64 values, where nothing need travel with them."""
+    bits = values.view(np.int64).copy()  # which sort quicker, as they cannot be NaN
+    _sort(bits)
+    if bits[0] < 0:
+        negative = bits[: np.searchsorted(bits, 0)]
+        negative[:] = negative[::-1]
+    return bits.view(float)
 
 
 def number_values(values: Array) -> tuple[Array, Array]:
@@ -91,12 +93,12 @@ def number_values(values: Array) -> tuple[Array, Array]:
 
 
 def _sort(packed: Array) -> None:
-    if len(packed) < _WORTH_A_THREAD or os.cpu_count() == 1:
+    if not is_worth_threads(len(packed)):
         packed.sort()
         return
     middle = len(packed) // 2
     packed.partition(middle)
-    helper = Thread(target=packed[:middle].sort)  # sorting releases the GIL
+    helper = Thread(target=packed[:middle].sort)
     helper.start()
     packed[middle:].sort()
     helper.join()

@@ -1,13 +1,16 @@
 """Rows, and the running sums over their tie groups from which every measure is read."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, reduce
+from itertools import chain
+from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks, dot
+from qini.core.arrays import BLOCK, Array, blocks, dot
 from qini.core.sort import sort_flags, sort_rows
+from qini.core.threads import map_ahead
 
 # What a row adds to (weight, total) by arm, for each value of its flags: four 16-bit counters in one
 # integer, so that a single cumulative sum advances them all.
@@ -60,7 +63,12 @@ class Rows:
 
     def take(self, places: Array) -> "Rows":
         weight = None if self.weight is None else self.weight.take(places)
-        return Rows(self.value.take(places), weight, self.arm.take(places), self.arms)
+        return Rows(
+            self.value.take(places),
+            weight,
+            self.arm.take(places) if self.arms > 1 else self.arm[: len(places)],
+            self.arms,
+        )
 
 
 @dataclass(frozen=True)
@@ -148,7 +156,7 @@ def rank(key: Array, rows: Rows) -> Ranking:
 
 def tally_in_order(rows: Rows, ends: Array) -> Tally:
     """Of rows that are already sorted."""
-    return _whole((rows if rows.flags is None else rows.flags).__getitem__, ends, rows.arms)
+    return _whole(_in_blocks(rows if rows.flags is None else rows.flags), ends, rows.arms)
 
 
 def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
@@ -158,29 +166,36 @@ def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
     """
     if rows.flags is not None and (packed := sort_flags(key, rows.flags)):
         flags, ends = packed
-        return _accumulate(flags.__getitem__, ends, rows.arms)
+        return _accumulate(_in_blocks(flags), ends, rows.arms)
     order, ends = sort_rows(key)
     return _accumulate(_in_order(rows, order), ends, rows.arms)
 
 
-def _in_order(rows: Rows, order: Array) -> Callable[[slice], Rows | Array]:
-    """Fetches a block of the sorted rows, or just their flags where those say it all."""
-    return lambda block: (rows if rows.flags is None else rows.flags).take(order[block])
+def _in_blocks(rows: Rows | Array) -> Iterator[Rows | Array]:
+    return (rows[block] for block in blocks(len(rows)))
 
 
-def _whole(fetch: Callable[[slice], Rows | Array], ends: Array, arms: int) -> Tally:
+def _in_order(rows: Rows, order: Array) -> Iterator[Rows | Array]:
+    """Blocks of the sorted rows, or just of their flags where those say it all."""
+    if rows.flags is not None:
+        return (rows.flags.take(order[block]) for block in blocks(len(rows)))
+    # Fetching from all over memory is mostly waiting, which threads can do while the sums run.
+    stretches = map_ahead(rows.take, (order[stretch] for stretch in blocks(len(rows), 4 * BLOCK)), len(rows))
+    return chain.from_iterable(map(_in_blocks, stretches))
+
+
+def _whole(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Tally:
     sums = np.zeros((2, arms, np.count_nonzero(ends) + 1))
     filled = 1
-    for piece in _accumulate(fetch, ends, arms):
+    for piece in _accumulate(pieces, ends, arms):
         sums[..., filled : filled + piece.groups] = piece.sums[..., 1:]
         filled += piece.groups
     return Tally(sums)
 
 
-def _accumulate(fetch: Callable[[slice], Rows | Array], ends: Array, arms: int) -> Iterator[Tally]:
+def _accumulate(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Iterator[Tally]:
     before = last_point = np.zeros((2, arms, 1))
-    for block in blocks(len(ends)):
-        rows = fetch(block)
+    for block, rows in zip(blocks(len(ends)), pieces, strict=True):
         # The block's last row is read even inside a group, to carry its sums forward.
         read = None if ends[block].all() else np.append(np.flatnonzero(ends[block][:-1]), len(rows) - 1)
         running = _add(rows, read) if isinstance(rows, Rows) else _count(rows, read)[:, :arms]
@@ -205,19 +220,20 @@ def _count(flags: Array, read: Array | None) -> Array:
 
 
 def _add(rows: Rows, read: Array | None) -> Array:
-    in_arm = rows.arm == np.arange(rows.arms, dtype=np.uint8)[:, None]
+    in_arm: list[Any] = [rows.arm == arm for arm in range(rows.arms)] if rows.arms > 1 else [None]
     if rows.weight is None:
-        running = [*(own.cumsum() for own in in_arm), *_cumulate([rows.value] * rows.arms, [*in_arm])]
+        counts = [np.arange(1, len(rows) + 1) if own is None else own.cumsum() for own in in_arm]
+        running = counts + _cumulate([rows.value] * rows.arms, in_arm)
     else:
-        running = _cumulate([rows.weight] * rows.arms + [rows.weight * rows.value] * rows.arms, [*in_arm] * 2)
+        running = _cumulate([rows.weight] * rows.arms + [rows.weight * rows.value] * rows.arms, in_arm * 2)
     return np.array(running if read is None else [sums[read] for sums in running]).reshape(2, rows.arms, -1)
 
 
-def _cumulate(terms: list[Array], masks: list[Array]) -> list[Array]:
+def _cumulate(terms: list[Array], masks: list[Array | None]) -> list[Array]:
     """Running sums of each masked term. Two, as the halves of a complex number, cost as much as one."""
     pairs = np.zeros(((len(terms) + 1) // 2, len(terms[0])), complex)
     halves = [half for pair in pairs for half in (pair.real, pair.imag)][: len(terms)]
     for term, mask, half in zip(terms, masks, halves, strict=True):
-        np.multiply(term, mask, out=half)
+        half[:] = term if mask is None else term * mask
     np.cumsum(pairs, axis=1, out=pairs)
     return halves

@@ -17,7 +17,7 @@ from qini.core.linearized import Linearized
 from qini.core.results import Estimate
 from qini.core.tally import Rows
 from qini.inequality.domain import Domain, attempt
-from qini.inequality.indexes import Incomes, check_mean, entropy_slopes, entropy_terms, generalized_entropy
+from qini.inequality.indexes import Incomes, check_mean, entropy_slopes, entropy_terms
 from qini.inequality.report import Source, Split
 
 
@@ -78,13 +78,15 @@ class GroupSplit:
         slopes = np.nan_to_num(entropy_slopes(groups, alpha), neginf=0).take(self._group)
         value = _finite(groups.rows.average(terms))
         own = terms.take(self._group) + slopes * (people.relative - groups.relative.take(self._group))
-        return Linearized(value, self._shares * (own - value - alpha * value * people.excess))
+        return self._entropy(value, own, alpha)
 
     def _entropy_within(self, alpha: float) -> Linearized:
-        total = generalized_entropy(self._whole.incomes, alpha)
-        value = _finite(total.value)
-        assert total.influence is not None
-        return Linearized(value, total.influence()) - self._entropy_between(alpha)
+        people = self._whole.incomes
+        terms = entropy_terms(people, alpha)
+        return self._entropy(_finite(people.rows.average(terms)), terms, alpha) - self._entropy_between(alpha)
+
+    def _entropy(self, value: float, terms: Array, alpha: float) -> Linearized:
+        return Linearized(value, self._shares * (terms - value - alpha * value * self._whole.incomes.excess))
 
 
 def split_source(whole: Domain, amounts: Array) -> Source:

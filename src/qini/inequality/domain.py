@@ -83,17 +83,19 @@ class Domain:
         if math.isinf(index.value):
             cause = "some values are zero" if self.incomes.least == 0 else "its powers overflow"
             raise Undefined(f"it is infinite, because {cause}")
-        if index.influence is None:
+        if index.terms is None:
             return Estimate(index.value, None, None, None)
-        return Linearized(index.value, self.part.totals(index.influence()))
+        totals = self.part.totals(index.terms * self.lineup.rows.shares)
+        totals -= np.array([index.centre, index.elasticity / self._mean.value]) @ self._people_and_income
+        return Linearized(index.value, totals)
 
     @cached_property
     def _mean(self) -> Linearized:
         return self.part.summed(self.lineup.mean)
 
     @cached_property
-    def _people(self) -> Array:
-        return self.part.totals(self.lineup.rows.shares)
+    def _people_and_income(self) -> Array:
+        return np.array([self.part.totals(self.lineup.rows.shares), self._mean.influence])
 
     def _share_below(self, cut: float, *, smooth: bool = False) -> Linearized:
         share = float(self.lorenz.shares_below(np.array([cut]))[0])
@@ -104,10 +106,13 @@ class Domain:
         side = slice(below) if cut <= 0.5 else slice(below, None)
         gaps = (rows.value[side] - quantile) * rows.shares[side]
         totals = self.part.totals(gaps, side)
+        by_people, by_income = cut * quantile - share * mean.value, -share
         if cut > 0.5:
-            totals = mean.influence + (mean.value - quantile) * self._people - totals
-        totals = totals + (cut * quantile - share * mean.value) * self._people - share * mean.influence
-        return Linearized(share, totals / mean.value)
+            totals *= -1
+            by_people, by_income = by_people + mean.value - quantile, by_income + 1
+        totals += np.array([by_people, by_income]) @ self._people_and_income
+        totals /= mean.value
+        return Linearized(share, totals)
 
     def _top_share(self, top: float) -> Linearized:
         return self._share_below(1 - top).times(-1, plus=1)

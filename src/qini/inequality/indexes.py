@@ -1,7 +1,6 @@
 """The indexes that are averages over people, and so need no sort."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,10 +16,12 @@ _ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class Index:
-    """A value, and a way to each row's influence: None where the value is at a limit and has none."""
+    """A row's influence is its share of the weight times `term - centre - elasticity * excess`."""
 
     value: float
-    influence: Callable[[], Array] | None
+    terms: Array | None = None  # None where the value is at a limit
+    centre: float = 0.0
+    elasticity: float = 0.0  # how much the value falls as the mean alone grows by a fraction
 
 
 def check_mean(mean: float, least: float) -> float:
@@ -50,19 +51,6 @@ class Incomes:
         with np.errstate(divide="ignore"):
             return np.log(self.relative)
 
-    def index_of(self, terms: Array, elasticity: Callable[[float], float]) -> Index:
-        """The average of `terms`, given by how much it falls as the mean alone grows by a fraction."""
-        value = self.rows.average(terms)
-
-        def influence() -> Array:
-            result = self.excess * -elasticity(value)
-            result += terms
-            result -= value
-            result *= self.rows.shares
-            return result
-
-        return Index(value, influence if math.isfinite(value) else None)
-
     def refuse_negatives(self) -> None:
         if self.least < 0:
             raise Undefined("some values are negative")
@@ -79,7 +67,9 @@ def entropy_terms(incomes: Incomes, alpha: float) -> Array:
     with np.errstate(over="ignore", invalid="ignore"):
         if alpha < 0.5:
             return (np.expm1(alpha * incomes.logs) / alpha - incomes.excess) / (alpha - 1)
-        terms = (incomes.relative * entropy_slopes(incomes, alpha) - incomes.excess) / alpha
+        terms = incomes.relative * entropy_slopes(incomes, alpha)
+        terms -= incomes.excess
+        terms /= alpha
     if incomes.least == 0:
         terms[incomes.relative == 0] = 1 / alpha
     return terms
@@ -93,35 +83,37 @@ def entropy_slopes(incomes: Incomes, alpha: float) -> Array:
 
 
 def generalized_entropy(incomes: Incomes, alpha: float) -> Index:
-    return incomes.index_of(entropy_terms(incomes, alpha), lambda value: alpha * value)
+    terms = entropy_terms(incomes, alpha)
+    value = incomes.rows.average(terms)
+    return Index(value, terms, value, alpha * value)
 
 
 def atkinson(incomes: Incomes, epsilon: float) -> Index:
     incomes.refuse_negatives()
     if epsilon >= 1 and incomes.least == 0:
-        return Index(1.0, None)
+        return Index(1.0)
     if epsilon == 1:
-        log_equivalent = incomes.rows.average(incomes.logs)
-        pulls = incomes.logs - log_equivalent
+        terms = incomes.logs
+        centre = incomes.rows.average(terms)
+        equivalent = math.exp(centre)
+        scale = -equivalent
     else:
         # Powers are taken relative to the largest, which a strong aversion would otherwise overflow.
-        pulls = (1 - epsilon) * incomes.logs
-        peak = float(pulls.max())
-        pulls -= peak
-        mean_power = incomes.rows.average(np.exp(pulls, out=pulls))
-        log_equivalent = (peak + math.log(mean_power)) / (1 - epsilon)
-        pulls -= mean_power
-        pulls /= mean_power * (1 - epsilon)
-    equivalent = math.exp(log_equivalent)
-    return Index(
-        max(0.0, 1 - equivalent), lambda: (incomes.excess - pulls) * equivalent * incomes.rows.shares
-    )
+        terms = (1 - epsilon) * incomes.logs
+        peak = float(terms.max())
+        terms -= peak
+        centre = incomes.rows.average(np.exp(terms, out=terms))
+        equivalent = math.exp((peak + math.log(centre)) / (1 - epsilon))
+        scale = equivalent / (centre * (epsilon - 1))
+    return Index(max(0.0, 1 - equivalent), terms * scale, centre * scale, -equivalent)
 
 
 def hoover(incomes: Incomes) -> Index:
-    return incomes.index_of(
-        np.abs(incomes.excess) / 2, lambda value: value + incomes.rows.average(np.sign(incomes.excess)) / 2
-    )
+    terms = np.maximum(incomes.excess, 0)
+    value = incomes.rows.average(terms)
+    # Those exactly at the mean sit on a corner, and count half.
+    above = (incomes.rows.average(np.sign(incomes.excess)) + 1) / 2
+    return Index(value, terms, value, value + above)
 
 
 def shannon(counts: Array) -> tuple[float, Array]:

@@ -87,7 +87,7 @@ class Judge:
 
     def _noise(self, statistic: Linearized, as_delong: bool) -> Noise:
         if as_delong:
-            return Noise(self._by_class.variance(statistic.influence), 0.0, 0.0)
+            return Noise(self._by_class.variance(self._by_class.totals(statistic.influence)), 0.0, 0.0)
         return self._part.noise(statistic.influence, _CAUTION)
 
     def _estimate(self, statistic: Linearized, as_delong: bool = False) -> Estimate:
