@@ -12,7 +12,7 @@ import numpy as np
 from qini.core.arrays import Array, dot, power_sums
 from qini.core.intervals import Noise
 from qini.core.linearized import Linearized
-from qini.core.sort import number_values
+from qini.core.sort import number_values, sort_rows
 
 
 @dataclass(frozen=True)
@@ -46,7 +46,8 @@ class Design:
         if not np.array_equal(stratum.take(cluster), strata):
             pairs, unit = number_values(strata * clusters + cluster)
             return cls(rows, unit, np.bincount(pairs // clusters))
-        renumbered = number_values(stratum * clusters + np.arange(clusters))[1]
+        renumbered = np.empty(clusters, np.intp)
+        renumbered[sort_rows(-stratum)[0]] = np.arange(clusters)
         return cls(rows, renumbered.take(cluster), np.bincount(stratum))
 
     def part(self, rows: Array | None = None) -> "Part":
@@ -101,6 +102,6 @@ class Part:
         sizes = self.design.sizes
         if len(sizes) == 1:
             return sizes, np.zeros(1, np.intp)
-        stratum = np.searchsorted(sizes.cumsum(), self.units, side="right")
-        starts = np.flatnonzero(np.diff(stratum, prepend=-1))
-        return sizes[stratum[starts]], starts
+        bounds = np.searchsorted(self.units, np.append(0, sizes.cumsum()))
+        met = bounds[1:] > bounds[:-1]
+        return sizes[met], bounds[:-1][met]

@@ -81,7 +81,7 @@ def number_values(values: Array) -> tuple[Array, Array]:
     if values.dtype.kind == "i" and (span := int(values.max()) - int(least := values.min())) <= 4 * len(
         values
     ):
-        offsets = np.subtract(values, least, dtype=np.intp)
+        offsets = np.subtract(values, least, dtype=np.intp) if least else values.astype(np.intp, copy=False)
         occurs = np.zeros(span + 1, bool)
         occurs[offsets] = True
         places = offsets if occurs.all() else (np.cumsum(occurs) - 1).take(offsets)

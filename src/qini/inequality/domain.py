@@ -8,7 +8,7 @@ from functools import cached_property, partial
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.concentration import Lineup
+from qini.core.concentration import Lineup, mean_of
 from qini.core.design import Caution, Design
 from qini.core.errors import Undefined
 from qini.core.intervals import interval
@@ -51,7 +51,7 @@ class Domain:
         """One at a time, so that only one's totals need be in memory."""
         makers: dict[str, Callable[[], Measured]] = {
             "mean": lambda: self._mean,
-            "gini": lambda: self.part.summed(self.lorenz.gini),
+            "gini": self._gini,
             "theil": lambda: self.summed(indexes.generalized_entropy(self.incomes, 1)),
             "mean_log_deviation": lambda: self.summed(indexes.generalized_entropy(self.incomes, 0)),
             "generalized_entropy": lambda: self.summed(
@@ -91,7 +91,7 @@ class Domain:
 
     @cached_property
     def _mean(self) -> Linearized:
-        return self.part.summed(self.lineup.mean)
+        return self.part.summed(mean_of(self.lineup.rows))
 
     @cached_property
     def _people_and_income(self) -> Array:
@@ -114,6 +114,13 @@ class Domain:
         totals /= mean.value
         return Linearized(share, totals)
 
+    def _gini(self) -> Linearized:
+        return self._over_mean(self.lineup.lead()).times(-1)  # the rows rise
+
+    def _over_mean(self, lead: Linearized) -> Linearized:
+        check_mean(self._mean.value, self.lineup.rows.value[0])
+        return self.part.summed(lead) / self._mean
+
     def _top_share(self, top: float) -> Linearized:
         return self._share_below(1 - top).times(-1, plus=1)
 
@@ -123,9 +130,8 @@ class Domain:
         return self._top_share(top) / poor
 
     def _concentration(self, rank_by: Array) -> Linearized:
-        check_mean(self._mean.value, self.lineup.rows.value[0])
         ranked = Lineup.of(rank_by.take(self.members), self.lineup.rows)
-        return self.part.summed(ranked.unsorted(ranked.lead())) / self._mean
+        return self._over_mean(ranked.unsorted(ranked.lead()))
 
     def _entropy(self, category: Array, *, normalized: bool) -> Linearized:
         own = category.take(self.members)
