@@ -6,10 +6,11 @@ import pandas as pd
 import pytest
 
 from qini import uplift
+from qini.core.cells import Cells, Statistic
 from qini.core.concentration import TOTAL
 from qini.core.curve import area, area_gradient
-from qini.core.influence import Cells, Spread, Squares
-from qini.core.tally import Rows, Tally, rank, tally_blocks
+from qini.core.influence import Spread, Squares
+from qini.core.tally import Order, Rows, Tally, tally_blocks
 from qini.uplift.heights import QINI
 
 
@@ -40,7 +41,7 @@ def test_one_arm_gives_the_concentration_index(campaign, outcome, weighted):
     pairs = np.outer(w, w) * (y[:, None] - y) * np.sign(score[:, None] - score) / (4 * w.sum() ** 2)
     assert area(tally_blocks(score, rows), TOTAL)[0] == pytest.approx(pairs.sum())
 
-    ranking = rank(score, rows)
-    cells = Cells.of(rows, ranking.group_of_rows(np.arange(5)), 4, Spread.of(rows))
-    influence = cells.statistic(0, area_gradient(ranking.tally, TOTAL)[1]).influence
+    order = Order.of(score)
+    cells = Cells.of_arms(rows).divided(order.group_of_rows(np.flatnonzero(order.ends)), 4)
+    influence = Statistic(*area_gradient(order.tally(rows), TOTAL), cells).of_rows(slice(None))[0]
     assert influence == pytest.approx(2 * (pairs.sum(axis=1) - w / w.sum() * pairs.sum()))

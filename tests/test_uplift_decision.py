@@ -122,9 +122,9 @@ def test_one_model_at_one_share_has_nothing_to_allow_for(campaign):
 
 
 def test_no_money_is_read_off_a_stretch_that_lacks_an_arm(campaign):
-    data = campaign | {"t": np.where(campaign["good"] > 0.88, 1, campaign["t"])}
-    assert min(plan.share for plan in evaluate(data).models["good"].plans) == 0.15
-    report = evaluate(data, scores="good", share=0.1, cost=1)
+    data = campaign | {"t": np.where(campaign["good"] > 0.88, 1, campaign["t"]), "p": np.full(3000, 0.5)}
+    assert min(plan.share for plan in evaluate(data, propensity="p").models["good"].plans) == 0.15
+    report = evaluate(data, scores="good", share=0.1, cost=1, propensity="p")
     assert "fewer than 10 rows" in report.decision.profit.reason
     assert "No plan can be measured" in str(report)
 
@@ -192,7 +192,7 @@ def test_the_json_names_conventions_and_version_and_says_why_undefined(campaign)
     result = evaluate(campaign, outcome="spend").to_dict()
     assert (result["format"], result["version"], result["rows"]) == (1, qini.__version__, 3000)
     model = result["models"]["good"]
-    assert {*model["qini"], "uplift_auc"} == set(result["conventions"])
+    assert {*model["qini"], "uplift_auc", "rate_qini", "autoc"} == set(result["conventions"])
     assert set(model["qini"]["unscaled"]) == {"value", "se", "low", "high"}
     for estimate in (model["qini"]["optimum"], model["qini"]["zero_downlift"], model["uplift_auc"]):
         assert estimate["value"] is None

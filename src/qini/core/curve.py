@@ -22,11 +22,19 @@ class Height:
 
 def area(pieces: Iterable[Tally], height: Height) -> tuple[float, Tally]:
     """The trapezoid area between the curve and its chord over the squared weight, and the last point."""
-    twice_under = 0.0
+    under = 0.0
     for piece in pieces:
-        x, y = piece.x, height.at(piece)
-        twice_under += dot(x[1:] - x[:-1], y[1:] + y[:-1])
-    return float((twice_under - x[-1] * y[-1]) / (2 * x[-1] ** 2)), piece.points(slice(-1, None))
+        y = height.at(piece)
+        under += twice_under(piece.x, y)
+    return beyond_chord(under, piece.x[-1], y[-1]), piece.points(slice(-1, None))
+
+
+def twice_under(x: Array, y: Array) -> float:
+    return dot(x[1:] - x[:-1], y[1:] + y[:-1])
+
+
+def beyond_chord(twice_under: float, last_x: float, last_y: float) -> float:
+    return float((twice_under - last_x * last_y) / (2 * last_x**2))
 
 
 def area_gradient(tally: Tally, height: Height) -> tuple[float, Array]:
@@ -52,23 +60,24 @@ def area_gradient(tally: Tally, height: Height) -> tuple[float, Array]:
     return value, pairs[..., None].view(float).transpose(2, 0, 1)
 
 
-def height_gradient(tally: Tally, height: Height, shares: Array, steepness: Array) -> tuple[Array, Array]:
-    """The height over the whole weight at each share, and gradients with a last axis for the share.
+def height_gradient(
+    tally: Tally, height: Height, ends: tuple[Array, Array], steepness: tuple[Array, Array]
+) -> tuple[Array, Array]:
+    """The height of each stretch between two shares over the whole weight, and a family of gradients.
 
-    A row also moves the cut-off, so the result depends on the curve's `steepness` there.
+    A row also moves the cut-offs, so the result depends on the curve's `steepness` at both `ends`.
     """
-    whole = tally.x[-1]
-    cuts = tally.at(shares)
-    values = height.at(cuts) / whole
-    group, part = tally.locate(shares)
-    taken = np.clip(group - np.arange(tally.groups)[:, None] + part, 0, 1)
-    gradient = height.slopes(cuts)[:, :, None] * taken
-    gradient[0] += steepness * (shares - taken) - values
+    (starts, stops), whole = ends, tally.x[-1]
+    before, through = tally.taken(starts), tally.taken(stops)
+    stretches = Tally(tally.at(stops).sums - tally.at(starts).sums)
+    values = height.at(stretches) / whole
+    gradient = height.slopes(stretches)[:, :, None] * (through - before)
+    gradient[0] += steepness[1] * (stops - through) - steepness[0] * (starts - before) - values
     return values, gradient / whole
 
 
 def steepness(tally: Tally, height: Height, shares: Array) -> Array:
     """The curve's slope over a few percent of the weight around each share."""
-    reach = np.minimum(0.025, shares / 2)
-    before, after = shares - reach, np.minimum(shares + reach, 1)
+    reach = np.minimum(0.025, shares / 2 + 1e-9)
+    before, after = np.maximum(shares - reach, 0), np.minimum(shares + reach, 1)
     return (height.at(tally.at(after)) - height.at(tally.at(before))) / ((after - before) * tally.x[-1])

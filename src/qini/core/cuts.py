@@ -1,61 +1,60 @@
-"""A curve's heights at a few shares, and their joint noise within and between rankings.
+"""A curve's rise over a few stretches of a ranking, and their joint noise within and between rankings.
 
 The groups between two cuts act alike, so they merge into a few dozen cells.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import Array, blocks
+from qini.core.cells import Statistic
 from qini.core.curve import Height, height_gradient, steepness
-from qini.core.influence import Cells, Statistic
 from qini.core.outline import Outline
+from qini.core.tally import Tally
 
 _MOST_LARGE = 100
+_LEAST_LARGE = 0.01001  # of a standard error
 
 
-@dataclass(frozen=True)
-class Cuts:
-    heights: Array  # over the whole weight, by share
-    gradient: Array  # (weight or total, arm, group, share)
-    cells: Cells
-
-    @classmethod
-    def of(cls, outline: Outline, height: Height, shares: Array) -> "Cuts":
-        merged = outline.merged_around(shares)
-        slopes = steepness(outline.tally, height, shares)
-        return cls(*height_gradient(merged.tally, height, shares, slopes), merged.cells)
-
-    def statistic(self, share: int) -> Statistic:
-        return self.cells.statistic(float(self.heights[share]), self.gradient[..., share])
+def rises(merged: Outline, fine: Tally, height: Height, starts: Array, stops: Array) -> Statistic:
+    """The height of each stretch taken by itself, over the whole weight. `merged` is cut at their ends."""
+    slopes = steepness(fine, height, starts), steepness(fine, height, stops)
+    return Statistic(*height_gradient(merged.tally, height, (starts, stops), slopes), merged.cells)
 
 
-def joint_covariance(rankings: Sequence[Cuts]) -> Array:
-    """Between all heights of all rankings, in that order."""
+def joint_covariance(families: Sequence[Statistic]) -> Array:
+    """Between all members of all families, in that order."""
     table: list[list[Array]] = []
-    for i, first in enumerate(rankings):
-        known = [table[j][i].T for j in range(i)]
+    for i, first in enumerate(families):
         table.append(
-            known + [first.cells.covariances(first.gradient, b.cells, b.gradient) for b in rankings[i:]]
+            [table[j][i].T for j in range(i)] + [first.covariances(second) for second in families[i:]]
         )
     return np.block(table)
 
 
-def large_influences(rankings: Sequence[Cuts]) -> Array:
-    """As (height, row), for the rows of most influence on the last height, if that is worth noting."""
-    rows, influence = rankings[0].cells.rows, rankings[0].statistic(-1).influence
-    size = np.abs(influence, out=influence)
-    large = np.flatnonzero(size > 0.01001 * dot(size, size) ** 0.5)
-    if len(large) > _MOST_LARGE:  # rows of one size are all taken, or none
-        large = large[size[large] > 1.001 * np.partition(size[large], -_MOST_LARGE - 1)[-_MOST_LARGE - 1]]
-    weight = np.ones(len(large)) if rows.weight is None else rows.weight[large]
+def large_influences(families: Sequence[Statistic]) -> Array:
+    """As (member, row or cluster), for those of most influence on the last member, if that is worth noting."""
+    cells, last = families[0].cells, families[0][-1]
+    least = _LEAST_LARGE * families[0].noise.variance[-1] ** 0.5
+    if cells.clusters is not None:
+        large = _largest(np.abs(families[0].by_cluster[:, -1]), least)
+        return np.hstack([family.by_cluster[large] for family in families]).T
+
+    rows = cells.rows
+    if rows.flags is not None and np.abs(last.gradient).sum(axis=0).max() < least:
+        large = np.empty(0, np.intp)
+    else:
+        large = _largest(
+            np.concatenate([np.abs(last.of_rows(block)[0]) for block in blocks(len(rows))]), least
+        )
     # In an order of their own, so that seeded draws meet the same rows however the input was ordered.
-    order = np.lexsort([weight, rows.value[large], *(cuts.cells.index[large] for cuts in rankings)])
-    large, weight = large[order], weight[order]
-    by_cell = [
-        cuts.gradient.reshape(2, -1, len(cuts.heights))[:, cuts.cells.index[large]] for cuts in rankings
-    ]
-    by_weight, by_total = np.concatenate(by_cell, axis=2)
-    return (by_weight.T + by_total.T * rows.value[large]) * weight
+    keys = [rows.shares[large], rows.value[large], *(family.cells.index[large] for family in families)]
+    return np.vstack([family.of_rows(large[np.lexsort(keys)])[0] for family in families])
+
+
+def _largest(sizes: Array, least: float) -> Array:
+    large = np.flatnonzero(sizes > least)
+    if len(large) > _MOST_LARGE:  # those of one size are all taken, or none
+        large = large[sizes[large] > 1.001 * np.partition(sizes[large], -_MOST_LARGE - 1)[-_MOST_LARGE - 1]]
+    return large

@@ -6,16 +6,13 @@ cell, share a gradient: so sums of squares by cell give a statistic's noise, and
 are needed only to pair statistics of different rankings.
 """
 
-from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, blocks, dot, power_sums
-from qini.core.compare import Test, compare_pairs, judge_gap
+from qini.core.arrays import BLOCK, Array, blocks, power_sums
 from qini.core.intervals import Noise
-from qini.core.results import Comparison
 from qini.core.tally import Rows
 
 # How many responses, not seen but possible, each variance allows for.
@@ -79,80 +76,7 @@ class Squares:
         return self.spread.noise(self.covariance(gradient, gradient), self.leverage_powers(gradient))
 
 
-@dataclass(frozen=True)
-class Statistic:
-    """A value with its influences and leverages, in the rows' own order so that two can be paired."""
-
-    value: float
-    influence: Array
-    leverage: Array
-
-    def test_against(self, other: "Statistic", spread: Spread) -> Test:
-        """With influences subtracted row by row."""
-        variance, powers = 0.0, np.zeros(3)
-        for block in blocks(len(self.influence)):
-            gaps = self.influence[block] - other.influence[block]
-            variance += dot(gaps, gaps)
-            powers += power_sums(self.leverage[block] - other.leverage[block])
-        return judge_gap(
-            self.value - other.value, spread.noise(variance, powers), dot(self.influence, self.influence)
-        )
-
-
-def compare_statistics(statistics: Mapping[str, Statistic], spread: Spread, unit: float) -> list[Comparison]:
-    return compare_pairs(statistics, lambda a, b: statistics[a].test_against(statistics[b], spread), unit)
-
-
-@dataclass(frozen=True)
-class Cells:
-    """Rows, each with its place in a gradient whose arm and group axes are flattened."""
-
-    rows: Rows
-    index: Array
-    squares: Squares
-
-    @classmethod
-    def of(cls, rows: Rows, group: Array, groups: int, spread: Spread) -> "Cells":
-        size = rows.arms * groups
-        index = rows.arm * np.min_scalar_type(size).type(groups) + group
-        sums = _sum_squares(rows, spread.centre, index, size, 5)
-        return cls(rows, index, Squares(sums.reshape(-1, rows.arms, groups), spread))
-
-    def merged(self, points: Array) -> "Cells":
-        """With the groups between these points of the tally made one."""
-        sizes = np.tile(np.diff(points), self.rows.arms)
-        new_index = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
-        return Cells(self.rows, new_index[self.index], self.squares.merged(points))
-
-    def statistic(self, value: float, gradient: Array) -> Statistic:
-        by_weight, by_total = gradient.reshape(2, -1)
-        influence, leverage = np.empty(len(self.rows)), np.empty(len(self.rows))
-        for block in blocks(len(self.rows)):
-            rows, index = self.rows[block], self.index[block].astype(np.intp)
-            influence[block], leverage[block] = by_weight.take(index), by_total.take(index)
-            if rows.weight is not None:
-                influence[block] *= rows.weight
-                leverage[block] *= rows.weight
-            influence[block] += leverage[block] * rows.value
-        return Statistic(value, influence, leverage)
-
-    def covariances(self, gradients: Array, other: "Cells", other_gradients: Array) -> Array:
-        """Between each statistic here and each there, along the gradients' last axes. For few cells."""
-        a, b = (
-            self.squares.centred(family).reshape(2, -1, family.shape[-1])
-            for family in (gradients, other_gradients)
-        )
-        here, there = a.shape[1], b.shape[1]
-        if other is self:
-            joint = self.squares.sums[:3].reshape(3, here, 1) * np.eye(here)
-        else:
-            pair = self.index * np.min_scalar_type(here * there).type(there) + other.index
-            joint = _sum_squares(self.rows, self.squares.spread.centre, pair, here * there, 3)
-        joint = joint.reshape(3, here, there)
-        return np.sum([a[i].T @ joint[i + j] @ b[j] for i in (0, 1) for j in (0, 1)], axis=0)
-
-
-def _sum_squares(rows: Rows, centre: float, index: Array, size: int, count: int) -> Array:
+def sum_squares(rows: Rows, centre: float, index: Array, size: int, count: int) -> Array:
     """The first `count` sums of `Squares`, for each index."""
     sums = np.zeros((count, size))
     for block in blocks(len(rows), max(4 * BLOCK, size)):

@@ -24,9 +24,21 @@ class Noise:
     variance: Any
     padding: Any
     drift: Any
+    freedom: Any = math.inf  # degrees of it, where few clusters make the variance itself uncertain
 
     def __getitem__(self, which: Any) -> "Noise":
-        return Noise(self.variance[which], self.padding[which], self.drift[which])
+        freedom = self.freedom[which] if np.ndim(self.freedom) else self.freedom
+        return Noise(self.variance[which], self.padding[which], self.drift[which], freedom)
+
+    @classmethod
+    def joined(cls, families: Sequence["Noise"]) -> "Noise":
+        return cls(*np.hstack([np.broadcast_arrays(*vars(noise).values()) for noise in families]))
+
+    def as_t(self, z: Any) -> Any:
+        """Student's quantile for a normal one, by Wallace's approximation, which errs on the wide side."""
+        if np.all(self.freedom == math.inf):
+            return z
+        return np.sqrt(self.freedom * np.expm1(z**2 / (self.freedom - 0.5)))
 
     def below(self, z: Any = Z) -> Any:
         """How far under the estimate the truth may lie."""
@@ -36,6 +48,7 @@ class Noise:
         return self._reach(z, self.drift)
 
     def _reach(self, z: Any, drift: Any) -> Any:
+        z = self.as_t(z)
         shift = z**2 * np.maximum(drift, 0) / 2
         return shift + np.sqrt(z**2 * (self.variance + self.padding) + shift**2)
 
@@ -49,20 +62,21 @@ def ratio_interval(
     top: float, top_noise: Noise, bottom: float, bottom_noise: Noise, covariance: float
 ) -> Estimate:
     """Fieller's interval: the ratios r for which `top - r * bottom` could be zero. `bottom` is positive."""
-    ratio = top / bottom
+    ratio = float(top / bottom)
     # Variances in terms of d = r - ratio, for the statistic `top - ratio * bottom`.
     variance = max(top_noise.variance - 2 * ratio * covariance + ratio**2 * bottom_noise.variance, 0.0)
-    se = math.sqrt(variance) / bottom
+    se = float(math.sqrt(variance) / bottom)
     padded_bottom = bottom_noise.variance + bottom_noise.padding
-    curvature = bottom**2 - Z**2 * padded_bottom
+    z = top_noise.as_t(Z)
+    curvature = bottom**2 - z**2 * padded_bottom
     if curvature <= 0:
         return Estimate(ratio, se, None, None)
     at_estimate = variance + top_noise.padding + ratio**2 * bottom_noise.padding
 
     def reach(side: int) -> float:
         growth = 2 * side * (ratio * padded_bottom - covariance) + max(side * top_noise.drift, 0) * bottom
-        shift = Z**2 * growth / (2 * curvature)
-        return float(shift + math.sqrt(shift**2 + Z**2 * at_estimate / curvature))
+        shift = z**2 * growth / (2 * curvature)
+        return float(shift + math.sqrt(shift**2 + z**2 * at_estimate / curvature))
 
     return Estimate(ratio, se, ratio - reach(-1), ratio + reach(1))
 
@@ -70,7 +84,12 @@ def ratio_interval(
 def p_value(value: float, noise: Noise) -> float:
     """Two-sided, against zero. It is under ALPHA exactly where `interval` leaves zero out."""
     variance = noise.variance + noise.padding + max(-noise.drift * value, 0)
-    return math.erfc(abs(value) / math.sqrt(2 * variance)) if variance > 0 else 1.0
+    if variance <= 0:
+        return 1.0
+    square = value**2 / variance
+    if noise.freedom < math.inf:
+        square = (noise.freedom - 0.5) * math.log1p(square / noise.freedom)
+    return math.erfc(math.sqrt(square / 2))
 
 
 def holm(p_values: Sequence[float]) -> list[float]:

@@ -113,8 +113,13 @@ class Tally:
         wanted = shares * self.x[-1]
         # A share that reaches a group's end but for rounding stops there.
         group = np.searchsorted(self.x, wanted * (1 - 1e-13)).clip(1) - 1
-        part = (wanted - self.x[group]) / (self.x[group + 1] - self.x[group])
+        part = (wanted - self.x[group]) / np.maximum(self.x[group + 1] - self.x[group], 1e-300)
         return group, np.where(wanted * (1 + 1e-13) < self.x[group + 1], part, 1.0)
+
+    def taken(self, shares: Array) -> Array:
+        """The part of each group that is in each top share, as (group, share)."""
+        group, part = self.locate(shares)
+        return np.clip(group - np.arange(self.groups)[:, None] + part, 0, 1)
 
     def points_around(self, shares: Array) -> Array:
         """The first and last points, and both ends of each group in which one of the shares runs out."""
@@ -129,29 +134,46 @@ class Tally:
 
 
 @dataclass(frozen=True)
-class Ranking:
-    """A tally that remembers which rows are in which group."""
+class Order:
+    """Rows by falling key."""
 
-    tally: Tally
     key: Array
-    order: Array
-    last_places: Array  # of each group in `order`
+    rows: Array
+    ends: Array  # a mask of the last of each tie group
+    groups: int
 
-    def keys(self, groups: Array | slice) -> Array:
-        return self.key[self.order[self.last_places[groups]]]
+    @classmethod
+    def of(cls, key: Array) -> "Order":
+        rows, ends = sort_rows(key)
+        return cls(key, rows, ends, int(np.count_nonzero(ends)))
 
-    def group_of_rows(self, points: Array) -> Array:
-        """Each row's group, once the groups between these points of the tally are merged."""
-        sizes = np.diff(self.last_places[points[1:] - 1], prepend=-1)
+    def keys(self, places: Array | None = None) -> Array:
+        """At these places; by default, of each tie group."""
+        return self.key[self.rows[self.ends if places is None else places]]
+
+    def tally(self, rows: Rows) -> Tally:
+        return _whole(_in_order(rows, self.rows), self.ends, rows.arms)
+
+    def pieces(self, rows: Rows) -> Iterator[tuple[Tally, Array]]:
+        """As `tally_blocks`, each with the places at which its points' groups end."""
+        last = -1
+        pieces = _accumulate(_in_order(rows, self.rows), self.ends, rows.arms)
+        for block, piece in zip(blocks(len(rows)), pieces, strict=True):
+            if piece.groups == block.stop - block.start:
+                places = np.arange(block.start - 1, block.stop)
+            else:
+                places = np.append(0, np.flatnonzero(self.ends[block]) + block.start)
+            places[0] = last
+            last = places[-1]
+            yield piece, places
+
+    def group_of_rows(self, last_places: Array) -> Array:
+        """Each row's group, where groups end at these places."""
+        sizes = np.diff(last_places, prepend=-1)
         in_order = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
         group = np.empty_like(in_order)
-        group[self.order] = in_order
+        group[self.rows] = in_order
         return group
-
-
-def rank(key: Array, rows: Rows) -> Ranking:
-    order, ends = sort_rows(key)
-    return Ranking(_whole(_in_order(rows, order), ends, rows.arms), key, order, np.flatnonzero(ends))
 
 
 def tally_in_order(rows: Rows, ends: Array) -> Tally:
@@ -162,7 +184,7 @@ def tally_in_order(rows: Rows, ends: Array) -> Tally:
 def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
     """The tally in consecutive pieces, each starting at the last point of the one before.
 
-    Quicker and smaller than `rank`, for a measure that needs one pass and no influence values.
+    Quicker and smaller than `Order.tally`, for a measure that needs one pass and no influence values.
     """
     if rows.flags is not None and (packed := sort_flags(key, rows.flags)):
         flags, ends = packed

@@ -128,11 +128,12 @@ class Column:
         return names, np.array([places[str(label)] for label in column.labels]).take(column.values)
 
     def codes(self) -> Array:
-        """A number for each distinct label, from 0 without gaps, in no stated order."""
+        """A number for each distinct label, from 0 without gaps, that does not depend on row order."""
         if self.items is None:
             return number_values(self.values)[1]
-        places = {label: place for place, label in enumerate(self.labels)}
-        return number_values(np.array([places[label] for label in self.labels]).take(self.values))[1]
+        names = list(map(str, self.labels))
+        places = {name: place for place, name in enumerate(sorted(names))}
+        return number_values(np.array([places[name] for name in names]).take(self.values))[1]
 
     def numbers(self) -> "Column":
         """The same column as finite numbers. Missing values have been dealt with."""

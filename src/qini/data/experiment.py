@@ -1,4 +1,4 @@
-"""An experiment's columns, checked and ready to be tallied."""
+"""An experiment's columns, checked."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -11,28 +11,36 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.tally import Rows
 from qini.data.arms import split_arms
-from qini.data.columns import Column
-from qini.data.sample import OTHER_ARM, Sample, in_safe_units
+from qini.data.columns import Column, show_labels
+from qini.data.sample import OTHER_ARM, TRAINING, Sample, in_safe_units
 
-CONTROL, TREATED = 0, 1
+_MEANS_VALIDATION = (1, "validation", "valid", "val", "test", "holdout")
+_MEANS_TRAINING = (0, "training", "train")
 
 
 @dataclass(frozen=True)
 class Experiment:
-    rows: Rows
+    rows: Rows  # arm 1 is the treated
     scores: list[Array]
     outcome_unit: float  # what an outcome of 1 in `rows` stands for
     weight_unit: float
+    propensity: Array | None
+    predictions: tuple[Array, Array] | None  # without and with treatment
+    cluster: Array | None
     left_out: Counter[str]
+    training: "Experiment | None"
 
 
 def check_experiment(
-    given: Mapping[str, Any], *, weighted: bool, treated: object, control: object, drop_missing: bool | None
+    given: Mapping[str, Any], *, treated: object, control: object, drop_missing: bool | None
 ) -> Experiment:
-    """`given` holds, by the names errors should use: outcome, treatment, scores, then any weight."""
+    """`given` holds columns by the names errors should use, each of which starts with its role."""
     sample = Sample.of(given)
-    outcome, treatment, *scores = given
-    weight_name = scores.pop() if weighted else None
+    (treatment,) = sample.named("treatment")
+    if len(sample.named("mu0")) != len(sample.named("mu1")):
+        raise InputError(
+            "Give both mu0 and mu1, the outcomes predicted without and with treatment, or neither."
+        )
 
     # Arms come first: what is missing in an arm that is not compared does no harm.
     sample.complete([treatment], drop_missing)
@@ -41,21 +49,76 @@ def check_experiment(
     if other_arm is not None:
         sample.leave_out(other_arm, OTHER_ARM, sample.columns[treatment])
     sample.complete(list(given), drop_missing)
-    weight, weight_unit = (None, 1.0) if weight_name is None else sample.weights(weight_name)
 
-    is_treated = sample.columns[treatment].values
+    training = None
+    if (marks := sample.column("validation")) is not None:
+        is_validation = _validation_rows(marks)
+        earlier = Sample(dict(sample.columns))
+        earlier.leave_out(is_validation, "a validation mark", marks)
+        training = _assemble(earlier, None)
+        sample.leave_out(~is_validation, TRAINING, marks)
+    return _assemble(sample, training)
+
+
+def _assemble(sample: Sample, training: Experiment | None) -> Experiment:
+    weight, weight_unit = sample.weights_if_given()
+    treatment, outcomes = sample.required("treatment"), sample.required("outcome").numbers()
+    is_treated = treatment.values
     if sample.left_out and (is_treated.all() or not is_treated.any()):
         raise InputError(
-            f"{treatment} has no {'control' if is_treated.any() else 'treated'} row left once those with "
+            f"{treatment.name} has no {'control' if is_treated.any() else 'treated'} row left once those with "
             f"{' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
         )
-    outcomes = sample.columns[outcome].numbers()
     flags = outcomes.as_flags()
     value, outcome_unit = in_safe_units(outcomes) if flags is None else (flags, 1.0)
+    propensity, cluster, mu0, mu1 = map(sample.column, ("propensity", "cluster", "mu0", "mu1"))
     return Experiment(
-        Rows(value, weight, is_treated.view(np.uint8), arms=2),
-        [sample.columns[score].numbers().values for score in scores],
-        outcome_unit,
-        weight_unit,
-        sample.left_out,
+        rows=Rows(value, weight, is_treated.view(np.uint8), arms=2),
+        scores=[sample.columns[score].numbers().values for score in sample.named("score")],
+        outcome_unit=outcome_unit,
+        weight_unit=weight_unit,
+        propensity=None if propensity is None else chances(propensity),
+        predictions=None
+        if mu0 is None or mu1 is None
+        else (predictions(mu0, outcome_unit), predictions(mu1, outcome_unit)),
+        cluster=None if cluster is None else clusters(cluster),
+        left_out=sample.left_out,
+        training=training,
     )
+
+
+def chances(column: Column) -> Array:
+    column = column.numbers()
+    if not 1e-9 <= column.extent[0] <= column.extent[1] <= 1 - 1e-9:
+        raise column.error(
+            (column.values < 1e-9) | (column.values > 1 - 1e-9),
+            "a value that is not between 0 and 1",
+            "Give each row's chance of treatment, and remove rows whose arm was certain",
+        )
+    return column.values.astype(float, copy=False)
+
+
+def predictions(column: Column, outcome_unit: float) -> Array:
+    column = column.numbers()
+    if max(map(abs, column.extent)) > 1e30 * outcome_unit:
+        raise InputError(f"{column.name} is far larger than any outcome. Give it in the outcome's unit.")
+    return column.values / np.float64(outcome_unit)
+
+
+def clusters(column: Column) -> Array:
+    codes = column.codes()
+    if not codes.any():
+        raise InputError(
+            f"{column.name} has only one cluster, so the variance is unknown. Give at least two."
+        )
+    return codes
+
+
+def _validation_rows(column: Column) -> Array:
+    column = column.coded()
+    if not column.rows_labelled(*_MEANS_VALIDATION, *_MEANS_TRAINING).all():
+        raise InputError(
+            f"{column.name} holds {show_labels(column.spellings())}. Mark validation rows with 1, true or "
+            "'validation', and training rows with 0, false or 'train'."
+        )
+    return column.rows_labelled(*_MEANS_VALIDATION)

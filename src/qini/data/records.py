@@ -10,6 +10,7 @@ from qini.core.design import Design
 from qini.core.errors import InputError
 from qini.core.tally import Rows
 from qini.data.columns import Column
+from qini.data.experiment import clusters
 from qini.data.sample import Sample, in_safe_units
 
 
@@ -21,16 +22,14 @@ class Records:
     weight: Array | None
 
     @classmethod
-    def of(cls, given: dict[str, Any], *, weight: str | None, drop_missing: bool | None = None) -> "Records":
+    def of(cls, given: dict[str, Any], *, drop_missing: bool | None = None) -> "Records":
         sample = Sample.of(given)
         sample.complete(list(given), drop_missing)
-        return cls(sample, None if weight is None else sample.weights(weight)[0])
+        return cls(sample, sample.weights_if_given()[0])
 
     @classmethod
     def of_arguments(cls, weight: Any = None, **columns: Any) -> "Records":
-        if weight is None:
-            return cls.of(columns, weight=None)
-        return cls.of(columns | {"weight": weight}, weight="weight")
+        return cls.of(columns if weight is None else columns | {"weight": weight})
 
     def __len__(self) -> int:
         return len(next(iter(self.sample.columns.values())))
@@ -55,16 +54,12 @@ class Records:
 
     def design(self, *, strata: str | None = None, cluster: str | None = None) -> Design:
         stratum = None if strata is None else self.categories(strata)[1]
-        unit = None if cluster is None else self.column(cluster).codes()
+        unit = None if cluster is None else clusters(self.column(cluster))
         design = Design.of(len(self), strata=stratum, cluster=unit)
         if design.sizes.min() < 2 and strata is not None:
             lonely, kind = self.categories(strata)[0][design.sizes.argmin()], "cluster" if cluster else "row"
             raise InputError(
                 f"Stratum {lonely!r} of {strata} has only one {kind}, so its variance is unknown. "
                 "Merge it with a like one."
-            )
-        if design.sizes.min() < 2 and cluster is not None:
-            raise InputError(
-                f"{cluster} has only one cluster, so the variance is unknown. Give at least two."
             )
         return design

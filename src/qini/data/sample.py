@@ -42,6 +42,15 @@ class Sample:
                 )
         return cls(dict(zip(given, columns, strict=True)))
 
+    def named(self, role: str) -> list[str]:
+        return [name for name in self.columns if name.partition(" ")[0] == role]
+
+    def column(self, role: str) -> Column | None:
+        return next((self.columns[name] for name in self.named(role)), None)
+
+    def required(self, role: str) -> Column:
+        return self.columns[self.named(role)[0]]
+
     def leave_out(self, rows: Array, reason: str, cause: Column) -> None:
         if rows.all():
             raise InputError(f"No rows are left once those with {reason} in {cause.name} are left out.")
@@ -60,9 +69,11 @@ class Sample:
                 raise column.error(missing, "a missing value", f"Fill in or remove such rows{option}")
             self.leave_out(missing, MISSING, column)
 
-    def weights(self, name: str) -> tuple[Array, float]:
+    def weights_if_given(self) -> tuple[Array | None, float]:
         """Positive weights and their unit. Rows of weight zero leave the sample."""
-        column = self.columns[name].numbers()
+        if (column := self.column("weight")) is None:
+            return None, 1.0
+        column = column.numbers()
         if column.extent[0] < 0:
             raise column.error(column.values < 0, "a negative value", "Weights must be zero or more")
         weight, unit = in_safe_units(column)
@@ -76,6 +87,7 @@ class Sample:
 MISSING = "a missing value"
 ZERO_WEIGHT = "weight zero"
 OTHER_ARM = "another arm"
+TRAINING = "a training mark"
 
 
 def in_safe_units(column: Column) -> tuple[Array, float]:

@@ -76,7 +76,7 @@ def evaluate(
     }
     given = read_roles(data, value=values, source=sources, **roles)
     titles = {role: title_if_given(role, name) for role, name in roles.items()}
-    records = Records.of(given, weight=titles["weight"], drop_missing=drop_missing)
+    records = Records.of(given, drop_missing=drop_missing)
     design = records.design(strata=titles["strata"], cluster=titles["cluster"])
     ranks = None if rank_by is None else records.numbers(title("rank_by", rank_by)).values
     categories = None if category is None else records.categories(title("category", category))[1]

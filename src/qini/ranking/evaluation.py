@@ -45,7 +45,7 @@ def evaluate(
     """
     scores, roles = listed("scores", scores), {"weight": weight, "cluster": cluster, "premium": premium}
     given = read_roles(data, outcome=outcome, score=scores, **roles)
-    records = Records.of(given, weight=title_if_given("weight", weight), drop_missing=drop_missing)
+    records = Records.of(given, drop_missing=drop_missing)
     column = records.column(title("outcome", outcome))
     value = events_or_amounts(column, positive)
     if value.dtype != bool and value.min() == 1 and value.max() == 2 and np.isin(value, (1, 2)).all():

@@ -15,7 +15,7 @@ from qini.core.arrays import Array
 from qini.core.concentration import lead_and_mean, own_lead_and_mean
 from qini.core.errors import nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
-from qini.core.tally import Rows, rank
+from qini.core.tally import Order, Rows
 from qini.data.columns import Column
 from qini.data.outcomes import events, events_or_amounts, premiums, relativity_ranks
 from qini.data.records import Records
@@ -45,7 +45,7 @@ def gini(
 def ks(outcome: Any, score: Any, *, weight: Any = None, positive: object = None) -> float:
     """The greatest gap between the classes' distributions of the score. Reversing the score leaves it."""
     key, rows = _checked(events, outcome, score, weight, positive)
-    return greatest_separation(rank(key, rankable(rows)).tally)
+    return greatest_separation(Order.of(key).tally(rankable(rows)))
 
 
 @nan_if_undefined
@@ -61,8 +61,8 @@ def ordered_gini(loss: Any, score: Any, premium: Any) -> float:
 def roc_curve(outcome: Any, score: Any, *, weight: Any = None, positive: object = None) -> Curve:
     """The true positive rate against the false positive rate."""
     key, rows = _checked(events, outcome, score, weight, positive)
-    ranking = rank(key, rankable(rows))
-    return Curve("roc", *roc_points(ranking.tally), ranking.keys(slice(None)))
+    order = Order.of(key)
+    return Curve("roc", *roc_points(order.tally(rankable(rows))), order.keys())
 
 
 @nan_curve_if_undefined
@@ -116,7 +116,8 @@ def _raw(key: Array, rows: Rows) -> float:
 
 
 def _shares(name: str, key: Array, rows: Rows, shown_keys: Array | None = None) -> Curve:
-    ranking = rank(key, rows)
-    x, y = ranking.tally.x, ranking.tally.total[0]
-    thresholds = (key if shown_keys is None else shown_keys)[ranking.order[ranking.last_places]]
+    order = Order.of(key)
+    tally = order.tally(rows)
+    x, y = tally.x, tally.total[0]
+    thresholds = (key if shown_keys is None else shown_keys)[order.rows[order.ends]]
     return Curve(name, x / x[-1], y / positive_total(y[-1]), thresholds)

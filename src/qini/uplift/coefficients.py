@@ -1,54 +1,66 @@
-"""Every convention's coefficient for one model, with its interval."""
+"""Every convention's coefficient for a model, with its interval."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from functools import partial
 
 from qini.core.arrays import Array
-from qini.core.curve import Height, area, area_gradient
+from qini.core.cells import Cells, Statistic
+from qini.core.curve import Height, area_gradient, beyond_chord, twice_under
 from qini.core.errors import Undefined
-from qini.core.influence import Squares
-from qini.core.intervals import Noise, interval, ratio_interval
-from qini.core.outline import Outline
+from qini.core.intervals import interval, ratio_interval
+from qini.core.outline import Outline, Summand
 from qini.core.results import Estimate
 from qini.core.tally import Tally
-from qini.uplift.conventions import CONVENTIONS, Divisor
-from qini.uplift.heights import QINI
+from qini.uplift.conventions import CONVENTIONS
+from qini.uplift.heights import QINI, UPLIFT
 
 
-@dataclass(frozen=True)
-class Area:
-    value: float
-    gradient: Array  # on the outline
-    noise: Noise
+class Coefficients:
+    """Keeps the divisors, which all models on the same rows share."""
 
-    @classmethod
-    def of(cls, tally: Tally, outline: Outline, height: Height) -> "Area":
-        gradient = area_gradient(outline.tally, height)[1]
-        return cls(area(tally.blocks(), height)[0], gradient, outline.cells.squares.noise(gradient))
+    def __init__(self, arms: Cells, unit: float) -> None:
+        self._arms, self._unit = arms, unit
+        self._heights = {"qini": QINI} | ({"uplift": UPLIFT} if arms.rows.is_binary else {})
+        self._divisors: dict[str, Statistic | None] = {}
+
+    def summands(self) -> dict[str, Summand]:
+        return {name: partial(_twice_under, height) for name, height in self._heights.items()}
+
+    def of(self, outline: Outline) -> tuple[dict[str, Estimate], Statistic]:
+        """Estimates by convention, and the Qini area on which models are tested."""
+        areas = {height: _area(outline, name, height) for name, height in self._heights.items()}
+        estimates = {}
+        for name, convention in CONVENTIONS.items():
+            try:
+                bottom = self._divisor(name, outline.tally.points([-1]))
+            except Undefined as reason:
+                estimates[name] = Estimate.undefined(str(reason))
+                continue
+            top = areas[convention.height]
+            if bottom is None:
+                estimates[name] = interval(top.value, top.noise).times(self._unit)
+            else:
+                estimates[name] = ratio_interval(
+                    top.value, top.noise, bottom.value, bottom.noise, top.covariance(bottom)
+                )
+        return estimates, areas[QINI]
+
+    def qini_area(self, outline: Outline) -> Statistic:
+        return _area(outline, "qini", QINI)
+
+    def _divisor(self, name: str, totals: Tally) -> Statistic | None:
+        if name not in self._divisors:
+            divisor = CONVENTIONS[name].divisor(totals, self._arms.rows.is_binary)
+            self._divisors[name] = divisor and Statistic(
+                divisor.value, divisor.gradient()[..., None], self._arms
+            )
+        return self._divisors[name]
 
 
-def coefficients(tally: Tally, outline: Outline, unit: float) -> tuple[dict[str, Estimate], Area]:
-    """Estimates by convention, and the Qini area on which models are tested."""
-    areas = {QINI: Area.of(tally, outline, QINI)}
-    estimates = {}
-    for name, convention in CONVENTIONS.items():
-        try:
-            divisor = convention.divisor(tally.points([-1]), outline.cells.rows.is_binary)
-        except Undefined as reason:
-            estimates[name] = Estimate.undefined(str(reason))
-            continue
-        if convention.height not in areas:
-            areas[convention.height] = Area.of(tally, outline, convention.height)
-        top = areas[convention.height]
-        if divisor is None:
-            estimates[name] = interval(top.value, top.noise).times(unit)
-        else:
-            estimates[name] = _ratio(top, divisor, outline.cells.squares)
-    return estimates, areas[QINI]
+def _twice_under(height: Height, piece: Tally, _: Array) -> float:
+    return twice_under(piece.x, height.at(piece))
 
 
-def _ratio(top: Area, divisor: Divisor, squares: Squares) -> Estimate:
-    gradient = np.broadcast_to(divisor.gradient()[..., None], top.gradient.shape)
-    covariance = squares.covariance(top.gradient, gradient)
-    return ratio_interval(top.value, top.noise, divisor.value, squares.noise(gradient), covariance)
+def _area(outline: Outline, name: str, height: Height) -> Statistic:
+    last = outline.tally.points([-1])
+    value = beyond_chord(outline.sums[name], last.x[0], height.at(last)[0])
+    return Statistic(value, area_gradient(outline.tally, height)[1], outline.cells)

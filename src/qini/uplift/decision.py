@@ -4,27 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.influence import Spread, compare_statistics
+from qini.core.cells import compare_statistics
 from qini.core.intervals import interval
 from qini.core.results import Estimate
-from qini.data.experiment import Experiment
 from qini.uplift.plans import EVERYONE, Plans
 from qini.uplift.report import Decision, Plan, Terms, Verdict
-from qini.uplift.volumes import FEWEST_ROWS, Volumes
+from qini.uplift.volumes import TOO_THIN, Volumes
 
-_TOO_THIN = f"an arm has fewer than {FEWEST_ROWS} rows' worth of weight at this volume"
+_UNBALANCED = "the treated share varies with {}, so treatment was not assigned with one chance for all"
 
 
 class Choice:
     """The plans of all models, priced in the user's terms."""
 
-    def __init__(
-        self, models: dict[str, Volumes], experiment: Experiment, spread: Spread, terms: Terms
-    ) -> None:
-        self._models, self._experiment, self._spread, self._terms = models, experiment, spread, terms
-        self._plans = Plans.of(models, spread, terms.break_even / experiment.outcome_unit)
-        self._money = terms.audience * (terms.value or 1) * experiment.outcome_unit
-        self._has_enough_rows = bool(next(iter(models.values())).usable[-1])
+    def __init__(self, models: dict[str, Volumes], unit: float, terms: Terms, unbalanced: list[str]) -> None:
+        self._models, self._unit, self._terms = models, unit, terms
+        self._plans = Plans.of(models, terms.break_even / unit)
+        self._money = terms.audience * (terms.value or 1) * unit
+        self._obstacle = None  # to putting any figure on a profit
+        if not next(iter(models.values())).usable[-1]:
+            self._obstacle = TOO_THIN
+        elif unbalanced:
+            self._obstacle = _UNBALANCED.format(" and ".join(unbalanced))
         # A stated volume rules out treating everyone as a plan, though not as a verdict.
         self._open = np.arange(0 if terms.share in (None, 1) else 1, len(self._plans.names))
         self._best = self._plans.best(self._open) if len(self._open) else None
@@ -43,15 +44,13 @@ class Choice:
 
     def decision(self) -> Decision:
         best = self._unusable(None) if self._best is None else self._plan(self._best)
-        luck = self._plans.optimism(self._open) * self._money if self._best else 0.0
+        luck = self._plans.optimism(self._open) * self._money if self._best and not self._obstacle else 0.0
         everyone = self._plan(EVERYONE).profit
         verdict, reason = self._verdict(best, everyone)
         at_share = None
-        if self._terms.share is not None:
-            gains = {
-                name: model.gains.statistic(0) for name, model in self._models.items() if model.usable[0]
-            }
-            at_share = compare_statistics(gains, self._spread, self._money)
+        if self._terms.share is not None and not self._obstacle:
+            gains = {name: model.gains[0] for name, model in self._models.items() if model.usable[0]}
+            at_share = compare_statistics(gains, self._money)
         return Decision(
             verdict=verdict,
             reason=reason,
@@ -69,15 +68,15 @@ class Choice:
         )
 
     def average_uplift(self) -> Estimate:
-        gain = next(iter(self._models.values())).gains.heights[-1]
-        return interval(gain, self._plans.over_nobody.noise[EVERYONE]).times(self._experiment.outcome_unit)
+        gain = next(iter(self._models.values())).gains.value[-1]
+        return interval(gain, self._plans.over_nobody.noise[EVERYONE]).times(self._unit)
 
     def _verdict(self, best: Plan, everyone: Estimate) -> tuple[Verdict, str]:
-        if not self._has_enough_rows:
-            return (
-                "undecided",
-                f"An arm has fewer than {FEWEST_ROWS} rows' worth of weight: too few to judge by.",
+        if self._obstacle:
+            way_out = (
+                "" if self._obstacle == TOO_THIN else " Give each row's propensity, or the assigned clusters."
             )
+            return "undecided", f"{self._obstacle[0].upper()}{self._obstacle[1:]}.{way_out}"
         if _shows_gain(everyone):
             if _shows_gain(best.profit) and _shows_gain(best.profit_over_everyone):
                 return "target", "The best plan is shown to pay, and to beat treating everyone."
@@ -95,8 +94,8 @@ class Choice:
             interval(value, band.noise[plan], band.z[plan]).times(self._money)
             for value, band in ((profit, plans.over_nobody), (gap, plans.over_everyone))
         )
-        if not self._has_enough_rows and plan == EVERYONE:
-            over_nobody = Estimate.undefined(_TOO_THIN)
+        if self._obstacle:
+            over_nobody = over_everyone = Estimate.undefined(self._obstacle)
         as_good = bool(self._as_good[plan])
         if plan == EVERYONE:
             return Plan(None, 1.0, None, None, None, over_nobody, over_everyone, as_good)
@@ -104,7 +103,7 @@ class Choice:
         return Plan(name, *self._models[name].cut_offs[place], over_nobody, over_everyone, as_good)
 
     def _unusable(self, model: str | None) -> Plan:
-        unknown = Estimate.undefined(_TOO_THIN)
+        unknown = Estimate.undefined(self._obstacle or f"{TOO_THIN} at this volume")
         return Plan(model, self._terms.share or 1.0, None, None, None, unknown, unknown, False)
 
 

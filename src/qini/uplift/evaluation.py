@@ -2,27 +2,25 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.cells import compare_statistics
 from qini.core.errors import InputError
-from qini.core.influence import Spread, Statistic, compare_statistics
 from qini.core.intervals import p_value
-from qini.core.outline import Outline
-from qini.core.results import Estimate
-from qini.core.tally import Tally, rank
-from qini.data.experiment import Experiment, check_experiment
+from qini.data.experiment import check_experiment
 from qini.data.options import check_number, check_share
-from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
+from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
 from qini.data.tables import listed, read_roles
-from qini.uplift.coefficients import coefficients
+from qini.uplift.checklist import against_training, checklist
 from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
 from qini.uplift.decision import Choice
-from qini.uplift.report import Model, Report, Terms, Trial
-from qini.uplift.volumes import Volumes, shares_to_try
+from qini.uplift.rate import DEFINITIONS
+from qini.uplift.report import Check, Model, Report, Terms, Trial
+from qini.uplift.scoring import Measured, Scorer
+from qini.uplift.sizing import with_people_to_settle
+from qini.uplift.views import Views
 
 
 def evaluate(
@@ -36,13 +34,18 @@ def evaluate(
     share: float | None = None,
     audience: float | None = None,
     weight: str | None = None,
+    cluster: str | None = None,
+    propensity: str | None = None,
+    mu0: str | None = None,
+    mu1: str | None = None,
+    validation: str | None = None,
     treated: object = None,
     control: object = None,
     drop_missing: bool = False,
 ) -> Report:
     """Say which model to deploy, to how many people, and how sure that is.
 
-    Assumes that treatment was assigned at random, row by row, and that the scores were made without
+    Assumes that treatment was assigned at random, and that the scores were made without
     these rows' outcomes.
 
     Args:
@@ -55,6 +58,12 @@ def evaluate(
         share: A fixed volume, as a fraction, at which to compare the models.
         audience: How many people the campaign could reach; the number of rows if not given.
         weight: The column of sampling weights. Their scale does not matter.
+        cluster: The column of the units that were assigned whole, such as households or stores.
+        propensity: The column of each row's chance of treatment, where that was not one for all.
+        mu0: The column of outcomes predicted without treatment. With `mu1`, it cuts the noise.
+        mu1: The column of outcomes predicted with treatment.
+        validation: A column that marks validation rows. The report is of those, and compares each
+            model's Qini with that on the other, training, rows.
         treated: The label of the treated arm, where that would otherwise need a guess.
         control: The label of the control arm, where there are more than two.
         drop_missing: Leave out rows with a missing value, and count them, rather than refuse.
@@ -72,75 +81,78 @@ def evaluate(
     if audience is not None:
         audience = check_number("audience", audience, hint="Give the number of people you could treat")
 
-    given = read_roles(data, outcome=outcome, treatment=treatment, score=scores, weight=weight)
-    experiment = check_experiment(
-        given, weighted=weight is not None, treated=treated, control=control, drop_missing=drop_missing
-    )
+    roles = {
+        "weight": weight,
+        "cluster": cluster,
+        "propensity": propensity,
+        "mu0": mu0,
+        "mu1": mu1,
+        "validation": validation,
+    }
+    given = read_roles(data, outcome=outcome, treatment=treatment, score=scores, **roles)
+    experiment = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
     rows, unit = experiment.rows, experiment.outcome_unit
     terms = Terms(cost, value, share, audience or float(len(rows)))
     if not math.isfinite(terms.break_even / unit):
         raise InputError("cost is too large beside value to compute with. State both in the same currency.")
 
-    spread = Spread.of(rows)
+    views = Views(experiment)
+    scorer = Scorer(views)
     measured = {
-        str(name): _measure(score, experiment, spread, share)
-        for name, score in zip(scores, experiment.scores, strict=True)
+        str(name): scorer.measure(score, share) for name, score in zip(scores, experiment.scores, strict=True)
     }
-    choice = Choice({name: model.volumes for name, model in measured.items()}, experiment, spread, terms)
-    totals = measured[str(scores[0])].totals
-    control_mean, treated_mean = ((totals.total / totals.weight)[:, 0] * unit).tolist()
+    checks = {name: checklist(model.bands, unit) for name, model in measured.items()}
+    if (training := experiment.training) is not None:
+        earlier, units = Scorer(Views(training)), (training.outcome_unit, unit)
+        for name, score in zip(measured, training.scores, strict=True):
+            checks[name]["training"] = against_training(
+                earlier.qini_area(score), measured[name].qini_area, units
+            )
+    unbalanced = [
+        name for name, own in measured.items() if propensity is None and own.bands.is_unbalanced(len(scores))
+    ]
+    choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, unbalanced)
+
     treated_rows = int(np.count_nonzero(rows.arm))
+    comparisons = compare_statistics({name: model.qini_area for name, model in measured.items()}, unit)
     return Report(
         rows=len(rows),
         rows_dropped=experiment.left_out[MISSING],
         rows_of_other_arms=experiment.left_out[OTHER_ARM],
         rows_of_weight_zero=experiment.left_out[ZERO_WEIGHT],
+        rows_of_training=experiment.left_out[TRAINING],
         decision=choice.decision(),
         terms=terms,
         experiment=Trial(
             outcome=str(outcome),
             treatment=str(treatment),
-            weight=None if weight is None else str(weight),
+            **{role: None if name is None else str(name) for role, name in roles.items()},
+            clusters=views.clusters.count if views.clusters else None,
+            unbalanced_scores=unbalanced,
             outcome_is_binary=rows.is_binary,
             treated_rows=treated_rows,
             control_rows=len(rows) - treated_rows,
-            treated_mean=treated_mean,
-            control_mean=control_mean,
+            treated_mean=views.arm_means[1] * unit,
+            control_mean=views.arm_means[0] * unit,
             average_uplift=choice.average_uplift(),
         ),
-        models={
-            name: Model(model.qini, model.uplift_auc, model.p_value, *choice.plans_of(name))
-            for name, model in measured.items()
-        },
-        comparisons=compare_statistics(
-            {name: model.qini_area for name, model in measured.items()}, spread, unit
-        ),
-        conventions={name: convention.definition for name, convention in CONVENTIONS.items()},
+        models={name: _model(name, model, choice, checks[name], unit) for name, model in measured.items()},
+        comparisons=with_people_to_settle(comparisons, len(rows)),
+        conventions={name: convention.definition for name, convention in CONVENTIONS.items()} | DEFINITIONS,
     )
 
 
-@dataclass(frozen=True)
-class _Measured:
-    """All that is kept of a model once its tally is let go."""
-
-    qini: dict[str, Estimate]
-    uplift_auc: Estimate
-    p_value: float
-    qini_area: Statistic
-    volumes: Volumes
-    totals: Tally
-
-
-def _measure(score: Array, experiment: Experiment, spread: Spread, share: float | None) -> _Measured:
-    ranking = rank(score, experiment.rows)
-    shares = shares_to_try(ranking.tally, share)
-    outline = Outline.of(ranking, experiment.rows, spread, exact_at=shares)
-    estimates, qini = coefficients(ranking.tally, outline, experiment.outcome_unit)
-    return _Measured(
-        qini={name: estimates[name] for name in NORMALIZATIONS},
-        uplift_auc=estimates["uplift_auc"],
-        p_value=p_value(qini.value, qini.noise),
-        qini_area=outline.cells.statistic(qini.value, qini.gradient),
-        volumes=Volumes.of(ranking, outline, shares),
-        totals=ranking.tally.points([-1]),
+def _model(name: str, measured: Measured, choice: Choice, checks: dict[str, Check], unit: float) -> Model:
+    best_plan, plans = choice.plans_of(name)
+    return Model(
+        qini={normalization: measured.coefficients[normalization] for normalization in NORMALIZATIONS},
+        uplift_auc=measured.coefficients["uplift_auc"],
+        rate_qini=measured.rate_qini,
+        autoc=measured.autoc,
+        toc=measured.toc,
+        p_value=p_value(measured.qini_area.value, measured.qini_area.noise),
+        best_plan=best_plan,
+        plans=plans,
+        bands=measured.bands.listed(unit),
+        checks=checks,
     )

@@ -8,7 +8,7 @@ from qini.core.tally import Tally
 
 
 def _per(amount: Array, weight: Array) -> Array:
-    if weight[0] > 0:  # weights only grow, so none is zero
+    if weight.min() > 0:
         return amount / weight
     return np.divide(amount, weight, out=np.zeros(len(weight)), where=weight > 0)
 

@@ -4,25 +4,34 @@ Each function takes lists, NumPy arrays, or pandas, Polars or Arrow columns:
 
 - `outcome`: 0/1, or an amount such as revenue.
 - `score`: higher means treat sooner. Rows with equal scores enter a curve together.
-- `treatment`: 0/1, true/false, yes/no or treatment/control. For other labels name the `treated` one,
-  and the `control` too if there are more than two arms; rows of other arms are then not used.
-- `weight`: sampling weights, zero or more.
+- `treatment`: 0/1, true/false, yes/no or treatment/control, or labels with `treated` named.
+
+The keywords that all of them take are those of `Options`.
 """
 
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
 from qini.core.curve import Height, area
 from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.results import Curve
-from qini.core.tally import rank, tally_blocks
-from qini.data.experiment import Experiment, check_experiment
+from qini.core.tally import Order, tally_blocks
+from qini.data.experiment import check_experiment
 from qini.data.options import check_choice, check_share
 from qini.uplift.conventions import NORMALIZATIONS, UPLIFT_AUC, Convention
 from qini.uplift.heights import QINI, UPLIFT, mean_uplift
+from qini.uplift.rate import Rate
+from qini.uplift.views import Views
 
 Normalization = Literal["optimum", "zero_downlift", "unscaled", "overall_effect"]
+
+
+class Options(TypedDict, total=False):
+    weight: Any  # sampling weights, zero or more
+    propensity: Any  # each row's chance of treatment, where that was not one for all
+    treated: object  # the label of the treated arm
+    control: object  # that of the control arm, if there are more than two; other arms are then not used
 
 
 @nan_if_undefined
@@ -32,9 +41,7 @@ def qini_coefficient(
     treatment: Any,
     *,
     normalization: Normalization = "optimum",
-    weight: Any = None,
-    treated: object = None,
-    control: object = None,
+    **options: Unpack[Options],
 ) -> float:
     """The area between the Qini curve and its chord, divided as `normalization` says.
 
@@ -42,92 +49,101 @@ def qini_coefficient(
     and outcome. NaN, with an `UndefinedWarning`, where the divisor is not positive.
     """
     check_choice("normalization", normalization, NORMALIZATIONS)
-    experiment = _checked(outcome, score, treatment, weight, treated, control)
-    return _coefficient(experiment, NORMALIZATIONS[normalization])
+    return _coefficient(_checked(outcome, score, treatment, options), NORMALIZATIONS[normalization])
 
 
 @nan_if_undefined
-def uplift_auc(
-    outcome: Any,
-    score: Any,
-    treatment: Any,
-    *,
-    weight: Any = None,
-    treated: object = None,
-    control: object = None,
-) -> float:
+def uplift_auc(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> float:
     """The uplift curve's area over a perfect ranking's, as scikit-uplift has it. For 0/1 outcomes."""
-    return _coefficient(_checked(outcome, score, treatment, weight, treated, control), UPLIFT_AUC)
+    return _coefficient(_checked(outcome, score, treatment, options), UPLIFT_AUC)
 
 
 @nan_if_undefined
 def uplift_at(
-    outcome: Any,
-    score: Any,
-    treatment: Any,
-    *,
-    share: float = 0.3,
-    weight: Any = None,
-    treated: object = None,
-    control: object = None,
+    outcome: Any, score: Any, treatment: Any, *, share: float = 0.3, **options: Unpack[Options]
 ) -> float:
     """The treated rows' mean outcome less the controls', within the top `share` of the rows.
 
     A share that divides a tie group takes a proportional part of it.
     """
-    shares = np.array([check_share(share)])
-    experiment = _checked(outcome, score, treatment, weight, treated, control)
-    top = rank(experiment.scores[0], experiment.rows).tally.at(shares)
+    shares, views = np.array([check_share(share)]), _checked(outcome, score, treatment, options)
+    top = _order(views).tally(views.curves).at(shares)
     if not top.weight.all():
         raise Undefined("the rows in that share are all of one arm")
-    return float(mean_uplift(top)[0]) * experiment.outcome_unit
+    return float(mean_uplift(top)[0]) * views.experiment.outcome_unit
 
 
-def qini_curve(
-    outcome: Any,
-    score: Any,
-    treatment: Any,
-    *,
-    weight: Any = None,
-    treated: object = None,
-    control: object = None,
-) -> Curve:
+def qini_curve(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> Curve:
     """Extra outcomes among the treated rows so far: y_t - y_c * n_t / n_c against n."""
-    return _curve("qini", QINI, _checked(outcome, score, treatment, weight, treated, control))
+    return _curve("qini", QINI, _checked(outcome, score, treatment, options))
 
 
-def uplift_curve(
-    outcome: Any,
-    score: Any,
-    treatment: Any,
-    *,
-    weight: Any = None,
-    treated: object = None,
-    control: object = None,
-) -> Curve:
+def uplift_curve(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> Curve:
     """What treating all n rows so far would gain: n * (y_t / n_t - y_c / n_c) against n."""
-    return _curve("uplift", UPLIFT, _checked(outcome, score, treatment, weight, treated, control))
+    return _curve("uplift", UPLIFT, _checked(outcome, score, treatment, options))
 
 
-def _checked(
-    outcome: Any, score: Any, treatment: Any, weight: Any, treated: object, control: object
-) -> Experiment:
+def toc_curve(
+    outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
+) -> Curve:
+    """Each top share's mean effect score less everyone's. It has no point at the origin.
+
+    `mu0` and `mu1` are the outcomes predicted without and with treatment; the arms' means stand in.
+    """
+    views = _checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1)
+    order = _order(views)
+    tops = order.tally(views.effects.rows).points(slice(1, None))
+    heights = Rate(views.effects.coefficients).toc(tops) * views.experiment.outcome_unit
+    return Curve("toc", tops.x / tops.x[-1], heights, order.keys())
+
+
+def autoc(
+    outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
+) -> float:
+    """The mean of `toc_curve` over the rows: grf's AUTOC. It heeds the top of the ranking most."""
+    return _rates(_checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1))[1]
+
+
+def rate_qini(
+    outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
+) -> float:
+    """The mean of `toc_curve` times the share: grf's QINI."""
+    return _rates(_checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1))[0]
+
+
+def _checked(outcome: Any, score: Any, treatment: Any, options: Options, **predictions: Any) -> Views:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
+    columns = {"weight": options.get("weight"), "propensity": options.get("propensity"), **predictions}
     given = {"outcome": outcome, "treatment": treatment, "score": score}
-    if weight is not None:
-        given["weight"] = weight
-    return check_experiment(
-        given, weighted=weight is not None, treated=treated, control=control, drop_missing=None
+    given |= {name: column for name, column in columns.items() if column is not None}
+    arms = {"treated": options.get("treated"), "control": options.get("control")}
+    return Views(check_experiment(given, **arms, drop_missing=None))
+
+
+def _order(views: Views) -> Order:
+    return Order.of(views.experiment.scores[0])
+
+
+def _coefficient(views: Views, convention: Convention) -> float:
+    value, totals = area(tally_blocks(views.experiment.scores[0], views.curves), convention.height)
+    divisor = convention.divisor(totals, views.curves.is_binary)
+    return value * views.experiment.outcome_unit if divisor is None else value / divisor.value
+
+
+def _curve(name: str, height: Height, views: Views) -> Curve:
+    order, units = _order(views), views.experiment
+    tally = order.tally(views.curves)
+    return Curve(
+        name,
+        tally.x * units.weight_unit,
+        height.at(tally) * units.weight_unit * units.outcome_unit,
+        order.keys(),
     )
 
 
-def _coefficient(experiment: Experiment, convention: Convention) -> float:
-    value, totals = area(tally_blocks(experiment.scores[0], experiment.rows), convention.height)
-    divisor = convention.divisor(totals, experiment.rows.is_binary)
-    return value * experiment.outcome_unit if divisor is None else value / divisor.value
-
-
-def _curve(name: str, height: Height, experiment: Experiment) -> Curve:
-    ranking = rank(experiment.scores[0], experiment.rows)
-    x = ranking.tally.x * experiment.weight_unit
-    y = height.at(ranking.tally) * experiment.weight_unit * experiment.outcome_unit
-    return Curve(name, x, y, ranking.keys(slice(None)))
+def _rates(views: Views) -> list[float]:
+    rate, sums = Rate(views.effects.coefficients), np.zeros(2)
+    for piece, ends in _order(views).pieces(views.effects.rows):
+        sums += rate.summand(piece, ends)
+    return [value * views.experiment.outcome_unit for value in rate.values(sums, piece)]

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qini.core.arrays import Array
+from qini.core.cells import Statistic
 from qini.core.cuts import joint_covariance, large_influences
-from qini.core.influence import Spread
 from qini.core.intervals import Noise, Z
 from qini.core.selection import Errors, critical_value, optimism
 from qini.uplift.volumes import Volumes
@@ -37,7 +37,7 @@ class Plans:
     over_everyone: Band
 
     @classmethod
-    def of(cls, models: dict[str, Volumes], spread: Spread, break_even: float) -> "Plans":
+    def of(cls, models: dict[str, Volumes], break_even: float) -> "Plans":
         # By name, so that the seeded draws do not depend on the order in which models were given.
         models = dict(sorted(models.items()))
         names = [(name, place) for name, volumes in models.items() for place in range(len(volumes.shares))]
@@ -46,18 +46,16 @@ class Plans:
         gains = [volumes.gains for volumes in models.values()]
         kept = np.append(len(names) - 1, np.flatnonzero(usable & (shares < 1)))
 
-        profits = (np.concatenate([cuts.heights for cuts in gains]) - break_even * shares)[kept]
+        profits = (np.concatenate([family.value for family in gains]) - break_even * shares)[kept]
         covariance = joint_covariance(gains)[np.ix_(kept, kept)]
         errors = Errors.draw(covariance, large_influences(gains)[kept])
 
         def band(baseline: int) -> Band:
             """Of profits less `baseline` times that of treating everyone."""
-            gradients = ((cuts, cuts.gradient - baseline * cuts.gradient[..., -1:]) for cuts in gains)
-            powers = [cuts.cells.squares.leverage_powers(gradient) for cuts, gradient in gradients]
-            variance = _variance_of_gaps(covariance, EVERYONE) if baseline else covariance.diagonal()
+            noise = Noise.joined([(_less_last(family) if baseline else family).noise for family in gains])
             z = np.full(len(kept), critical_value(errors.gaussian[1:] - baseline * errors.gaussian[EVERYONE]))
             z[EVERYONE] = Z  # it was not picked: it is the question an experiment starts with
-            return Band(spread.noise(variance, np.hstack(powers)[:, kept]), z)
+            return Band(noise[kept], z)
 
         return cls([names[plan] for plan in kept], profits, covariance, errors, band(0), band(1))
 
@@ -79,8 +77,11 @@ class Plans:
         return optimism(self.profits, self.errors, lambda profits: self.choose(profits, among))
 
     def within_noise_of(self, best: int) -> Array:
-        return self.profits[best] - self.profits <= Z * np.sqrt(_variance_of_gaps(self.covariance, best))
+        covariance = self.covariance
+        variance = (covariance.diagonal() - 2 * covariance[best] + covariance[best, best]).clip(0)
+        return self.profits[best] - self.profits <= Z * np.sqrt(variance)
 
 
-def _variance_of_gaps(covariance: Array, plan: int) -> Array:
-    return (covariance.diagonal() - 2 * covariance[plan] + covariance[plan, plan]).clip(0)
+def _less_last(family: Statistic) -> Statistic:
+    each = np.eye(len(family.value))
+    return family.combined(each - each[:, -1:])

@@ -48,12 +48,41 @@ class Decision:
 
 
 @dataclass(frozen=True)
+class Band:
+    """The people between two shares of a ranking."""
+
+    start: float
+    stop: float
+    mean_score: float
+    treated_share: float
+    uplift: Estimate
+
+
+@dataclass(frozen=True)
+class Check:
+    verdict: Literal["pass", "fail", "cannot tell"]
+    words: str
+    estimate: Estimate | None
+    p_value: float | None
+
+
+@dataclass(frozen=True)
+class ModelComparison(Comparison):
+    people_to_settle: int | None  # None where it is settled, or the models do not differ
+
+
+@dataclass(frozen=True)
 class Model:
     qini: dict[str, Estimate]  # by normalization
     uplift_auc: Estimate
+    rate_qini: Estimate
+    autoc: Estimate
+    toc: dict[str, float]  # by top share
     p_value: float  # two-sided, against a random ranking
     best_plan: Plan
     plans: list[Plan]
+    bands: list[Band]
+    checks: dict[str, Check]
 
 
 @dataclass(frozen=True)
@@ -61,6 +90,13 @@ class Trial:
     outcome: str
     treatment: str
     weight: str | None
+    cluster: str | None
+    propensity: str | None
+    mu0: str | None
+    mu1: str | None
+    validation: str | None
+    clusters: int | None
+    unbalanced_scores: list[str]  # those with which the treated share varies
     outcome_is_binary: bool
     treated_rows: int
     control_rows: int
@@ -90,9 +126,10 @@ class Report(Result):
     rows_dropped: int  # for missing values, on request
     rows_of_other_arms: int
     rows_of_weight_zero: int
+    rows_of_training: int
     decision: Decision
     terms: Terms
     experiment: Trial
     models: dict[str, Model]
-    comparisons: list[Comparison]  # on the unscaled Qini
+    comparisons: list[ModelComparison]  # on the unscaled Qini
     conventions: dict[str, str]

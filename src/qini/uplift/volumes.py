@@ -5,13 +5,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.cuts import Cuts
+from qini.core.cells import Statistic
+from qini.core.cuts import rises
 from qini.core.outline import Outline
-from qini.core.tally import Ranking, Tally
+from qini.core.tally import Order, Tally
 from qini.uplift.heights import UPLIFT
 
-# No money is read off fewer (equally weighted) rows of an arm than this.
-FEWEST_ROWS = 10
+# Nothing is read off less of an arm than this many equally weighted rows, or clusters.
+_FEWEST_ROWS, _FEWEST_CLUSTERS = 10, 4
+TOO_THIN = f"an arm has fewer than {_FEWEST_ROWS} rows' or {_FEWEST_CLUSTERS} clusters' worth of weight"
 
 _GRID = np.array([1, 2, *range(5, 100, 5)]) / 100
 _LARGE_GROUP = 0.01
@@ -23,21 +25,34 @@ class Volumes:
 
     shares: Array
     cut_offs: list[tuple[float, float, float, float]]  # as in a `Plan`, from its share on
-    gains: Cuts  # extra outcomes per member of the audience
+    gains: Statistic  # extra outcomes per member of the audience
     usable: Array
 
     @classmethod
-    def of(cls, ranking: Ranking, outline: Outline, shares: Array) -> "Volumes":
-        gains = Cuts.of(outline, UPLIFT, shares)
-        last_group, part = ranking.tally.locate(shares)
-        keys = ranking.keys(last_group)
+    def of(cls, order: Order, merged: Outline, fine: Tally, shares: Array) -> "Volumes":
+        gains = rises(merged, fine, UPLIFT, np.zeros(len(shares)), shares)
+        x = merged.tally.x
+        group, part = merged.tally.locate(shares)
+        keys = order.keys(merged.last_places[group])
         thresholds = (keys.astype(float if keys.dtype.kind in "bf" else keys.dtype) + 0).tolist()
-        tied = (ranking.tally.x[last_group + 1] - ranking.tally.x[last_group]) / ranking.tally.x[-1]
+        tied = (x[group + 1] - x[group]) / x[-1]
         cut_offs = list(zip(shares.tolist(), thresholds, tied.tolist(), part.tolist(), strict=True))
-        # An arm's leverages add up to the share, so their squares tell how many rows carry it.
-        by_arm = np.einsum("ag,ags->as", gains.cells.squares.sums[0], gains.gradient[1] ** 2)
-        usable = ((by_arm > 0) & (shares**2 > by_arm * (FEWEST_ROWS - 1e-6))).all(axis=0)
-        return cls(shares, cut_offs, gains, usable)
+        return cls(shares, cut_offs, gains, has_both_arms(gains, shares))
+
+
+def has_both_arms(gains: Statistic, sizes: Array) -> Array:
+    """Whether each stretch, of these shares of the weight, holds enough of either arm."""
+    leverage, clusters = gains.gradient[1], gains.cells.clusters
+
+    def enough(squares: Array, fewest: int) -> Array:
+        # An arm's leverages add up to the stretch's size, so their squares tell how many carry it.
+        return ((squares > 0) & (sizes**2 > squares * (fewest - 1e-6))).all(axis=0)
+
+    usable = enough(np.einsum("ag,ags->as", gains.cells.squares.sums[0], leverage**2), _FEWEST_ROWS)
+    if clusters is not None and clusters.are_few:
+        alone = (gains.with_leverage(leverage * arm[:, None, None]) for arm in np.eye(2))
+        usable &= enough(np.array([arm.leverage_powers()[0] for arm in alone]), _FEWEST_CLUSTERS)
+    return usable
 
 
 def shares_to_try(tally: Tally, share: float | None) -> Array:
