@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.special import ndtr
 
 from qini import uplift
 
@@ -22,6 +23,10 @@ class Design:
     rate: float  # of response without treatment, on average
     amounts: float = 0  # the log-normal sigma of what a responder spends; 0 for a 0/1 outcome
     weighted: bool = False
+    clusters: int = 0  # assigned whole; they differ in size, in base rate and in their people's scores
+    confounded: bool = False  # the chance of treatment rises with the score
+    predicted: bool = False  # outcome predictions are given
+    ignored: bool = False  # `evaluate` is told of neither clusters nor chances
     # "varied": uplift rises with the score, and about half the contacts pay.
     # "flat" and "none": uplift is the same for all, or zero, and every contact loses a hair.
     effect: str = "varied"
@@ -29,7 +34,18 @@ class Design:
     def __str__(self):
         outcome = f"{self.rate:.0%}" + (f" spend, sigma {self.amounts:g}" if self.amounts else "")
         arms = f"{self.treated * 100:.0f}/{100 - self.treated * 100:.0f}"
-        return f"{self.rows:,} rows, {arms}, {outcome}{', weighted' * self.weighted}"
+        extras = {"weighted": self.weighted, f"{self.clusters} clusters": self.clusters}
+        extras |= {"chance by score": self.confounded, "predictions": self.predicted, "ignored": self.ignored}
+        return ", ".join([f"{self.rows:,} rows", arms, outcome, *filter(extras.get, extras)])
+
+    def told(self):
+        told = {
+            "cluster": self.clusters,
+            "propensity": self.confounded,
+            "mu0": self.predicted,
+            "mu1": self.predicted,
+        }
+        return {} if self.ignored else told
 
     @property
     def responses_are_plentiful(self):
@@ -41,7 +57,7 @@ class Population:
     def __init__(self, design):
         self.design = design
         rng = np.random.default_rng(0)
-        trait = rng.random(PEOPLE)
+        self.trait = trait = np.sort(rng.random(PEOPLE))
         sharp = trait + 0.1 * rng.normal(size=PEOPLE)
         self.scores = {
             "sharp": sharp,
@@ -58,12 +74,25 @@ class Population:
 
     def draw(self, seed):
         design, rng = self.design, np.random.default_rng([1, seed])
-        who = rng.integers(PEOPLE, size=design.rows)
-        treated = rng.random(design.rows) < design.treated
-        outcome = rng.random(design.rows) < self.base[who] + self.lift[who] * treated
+        who, lot, cluster, level = rng.integers(PEOPLE, size=design.rows), rng.random(design.rows), None, 1
+        if count := design.clusters:
+            sizes = rng.uniform(0.5, 1.5, count)
+            cluster = rng.choice(count, design.rows, p=sizes / sizes.sum())
+            normal = 0.6 * rng.normal(size=count)[cluster] + 0.8 * rng.normal(size=design.rows)
+            who, level = (ndtr(normal) * PEOPLE).astype(int), rng.uniform(0.3, 1.7, count)[cluster]
+            lot = ((rng.permutation(count) + 0.5) / count)[cluster]
+        chance = design.treated + 0.6 * design.confounded * (self.trait[who] - 0.5)
+        treated = lot < chance
+        outcome = rng.random(design.rows) < level * self.base[who] + self.lift[who] * treated
         if design.amounts:
             outcome = outcome * rng.lognormal(-(design.amounts**2) / 2, design.amounts, design.rows)
         columns = {name: score[who] for name, score in self.scores.items()}
+        columns |= {
+            "cluster": cluster,
+            "propensity": chance,
+            "mu0": self.base[who],
+            "mu1": 1.3 * self.base[who],
+        }
         return columns | {"y": outcome, "t": treated, "w": rng.lognormal(0, 0.5, design.rows)}
 
     @cached_property
@@ -76,6 +105,17 @@ class Population:
 
     def profit(self, model, share):
         return np.interp(share, *self.gain_curves[model or "random"]) - self.cost * share
+
+    @cached_property
+    def rates(self):
+        shares = (np.arange(PEOPLE) + 0.5) / PEOPLE
+        return {
+            model: {
+                "rate_qini": excess_area(*curve),
+                "autoc": np.mean(np.interp(shares, *curve) / shares) - curve[1][-1],
+            }
+            for model, curve in self.gain_curves.items()
+        }
 
     @cached_property
     def coefficients(self):
@@ -116,11 +156,14 @@ def observe(population, seed):
         weight="w" if design.weighted else None,
         cost=population.cost,
         audience=1,
+        **{name: name for name, used in design.told().items() if used},
     )
     for name, model in report.models.items():
         for convention, estimate in (model.qini | {"uplift_auc": model.uplift_auc}).items():
             if estimate.reason is None and convention in truth[name]:
                 yield ("cover", convention, name), covers(estimate, truth[name][convention])
+        for measure, value in population.rates[name].items():
+            yield ("cover", measure, name), covers(getattr(model, measure), value)
         if design.effect != "varied":
             yield ("reject", "random", name), model.p_value < 0.05
     for pair in report.comparisons:
@@ -130,6 +173,9 @@ def observe(population, seed):
         yield ("reject", "any pair", ""), any(pair.p_value < 0.05 for pair in report.comparisons)
 
     decision = report.decision
+    yield ("plan", "refused", ""), decision.profit.reason is not None
+    if decision.profit.reason is not None:
+        return
     profit = population.profit(decision.model, decision.share)
     gap = profit - population.profit(None, 1)
     yield ("plan", "cover", ""), covers(decision.profit, profit)
@@ -189,9 +235,24 @@ DESIGNS = [
     Design(2000, 0.85, 0.01, amounts=1.5),
     Design(5000, 0.5, 0.1, amounts=1.5, weighted=True),
     Design(20_000, 0.85, 0.2, amounts=1),
+    Design(4000, 0.5, 0.15, clusters=36),
+    Design(6000, 0.75, 0.15, clusters=60),
+    Design(4000, 0.5, 0.15, clusters=1500),
+    Design(4000, 0.5, 0.15, confounded=True),
+    Design(4000, 0.5, 0.15, confounded=True, predicted=True),
 ]
 EFFECTS = ["varied", "flat", "none"]
-HEADER = ["Design", "Coefficients", "Over the effect", "Gaps", "False tests", "Plan", "False profit", "Bias"]
+HEADER = [
+    "Design",
+    "Coefficients",
+    "Over the effect",
+    "RATE",
+    "Gaps",
+    "False tests",
+    "Plan",
+    "False profit",
+    "Bias",
+]
 
 
 def span(figures):
@@ -226,6 +287,7 @@ def table_row(design, results):
         f"{design}{' (plentiful)' * design.responses_are_plentiful}",
         span(figures("cover", "unscaled", "optimum", "uplift_auc")),
         span(figures("cover", "zero_downlift", "overall_effect")),
+        span(figures("cover", "rate_qini", "autoc")),
         span(figures("cover", "difference")),
         f"{max(figures('reject', 'random', 'any pair')):.1%}",
         f"{min(figures('plan', 'cover', 'cover over everyone')):.1%}",

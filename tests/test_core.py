@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from qini import uplift
-from qini.core.cells import Cells, Statistic
+from qini.core.cells import Sampling, Statistic
 from qini.core.concentration import TOTAL
 from qini.core.curve import area, area_gradient
 from qini.core.influence import Spread, Squares
@@ -42,6 +42,6 @@ def test_one_arm_gives_the_concentration_index(campaign, outcome, weighted):
     assert area(tally_blocks(score, rows), TOTAL)[0] == pytest.approx(pairs.sum())
 
     order = Order.of(score)
-    cells = Cells.of_arms(rows).divided(order.group_of_rows(np.flatnonzero(order.ends)), 4)
-    influence = Statistic(*area_gradient(order.tally(rows), TOTAL), cells).of_rows(slice(None))[0]
+    cells = Sampling(rows, None).cells(order.group_of_rows(np.flatnonzero(order.ends)), 4)
+    influence = Statistic.of(*area_gradient(order.tally(rows), TOTAL), cells).of_rows(slice(None))[0]
     assert influence == pytest.approx(2 * (pairs.sum(axis=1) - w / w.sum() * pairs.sum()))

@@ -3,13 +3,15 @@
 import click
 
 from qini import __version__
+from qini.cli.campaign import offers, plan, write_list
 from qini.cli.inequality import inequality
 from qini.cli.ranking import ranking
 from qini.cli.uplift import demo, uplift
 
 
 @click.group(
-    commands=[uplift, inequality, ranking, demo], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[uplift, offers, plan, write_list, inequality, ranking, demo],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="qini %(version)s")
 def main() -> None:

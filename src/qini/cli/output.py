@@ -1,7 +1,8 @@
 """What every command shares: common options, printing, and how it fails."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import click
@@ -21,9 +22,15 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
-def show(compute: Callable[[], Result], as_json: bool) -> None:
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
     try:
-        result = compute()
+        yield
     except InputError as error:
         raise BadInput(printable(str(error))) from None
+
+
+def show(compute: Callable[[], Result], as_json: bool) -> None:
+    with refusing_bad_input():
+        result = compute()
     click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result))

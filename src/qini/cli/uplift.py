@@ -30,6 +30,11 @@ For your own file: qini uplift --help"""
 @option("--share", type=float, help="Compare the models at this volume: 0.3 for the top 30%.")
 @option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
 @column("--weight", help="Sampling weights.")
+@column("--cluster", help="The units that were assigned whole, such as households.")
+@column("--propensity", help="Each person's chance of treatment, where that was not one for all.")
+@column("--mu0", help="Outcomes predicted without treatment. With --mu1, cuts the noise.")
+@column("--mu1", help="Outcomes predicted with treatment.")
+@column("--validation", help="Marks validation rows. The others are training rows, to compare with.")
 @option("--treated", metavar="LABEL", help="The treated arm, where that would need a guess.")
 @option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
 @drop_missing_option

@@ -3,8 +3,8 @@
 A gradient is (weight or total, arm, group), with one more axis for a family of statistics.
 """
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -21,26 +21,30 @@ from qini.core.tally import Rows
 
 
 @dataclass(frozen=True)
+class Sampling:
+    """Rows, and how they came to be."""
+
+    rows: Rows
+    clusters: Clusters | None
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread.of(self.rows)
+
+    def cells(self, group: Array, groups: int) -> "Cells":
+        rows = self.rows
+        index = rows.arm * np.min_scalar_type(rows.arms * groups).type(groups) + group
+        sums = sum_squares(rows, self.spread.centre, index, rows.arms * groups, 5)
+        return Cells(rows, index, Squares(sums.reshape(-1, rows.arms, groups), self.spread), self.clusters)
+
+
+@dataclass(frozen=True)
 class Cells:
     rows: Rows
     index: Array  # each row's place in a gradient whose arm and group axes are flattened
     squares: Squares
     clusters: Clusters | None
-
-    @classmethod
-    def of_arms(cls, rows: Rows, clusters: Clusters | None = None) -> "Cells":
-        """All rows in one group."""
-        return cls._of(rows, rows.arm, 1, Spread.of(rows), clusters)
-
-    def divided(self, group: Array, groups: int) -> "Cells":
-        """The same rows in these groups."""
-        index = self.rows.arm * np.min_scalar_type(self.rows.arms * groups).type(groups) + group
-        return self._of(self.rows, index, groups, self.squares.spread, self.clusters)
-
-    @classmethod
-    def _of(cls, rows: Rows, index: Array, groups: int, spread: Spread, clusters: Clusters | None) -> "Cells":
-        sums = sum_squares(rows, spread.centre, index, rows.arms * groups, 5)
-        return cls(rows, index, Squares(sums.reshape(-1, rows.arms, groups), spread), clusters)
+    are_few: bool = False  # few enough to tally by pooled cluster
 
     def merged(self, points: Array) -> "Cells":
         """With the groups between these points of the tally made one."""
@@ -49,11 +53,24 @@ class Cells:
         index = np.empty(len(self.index), new_index.dtype)
         for block in blocks(len(index)):
             index[block] = new_index.take(self.index[block])
-        return Cells(self.rows, index, self.squares.merged(points), self.clusters)
+        return Cells(self.rows, index, self.squares.merged(points), self.clusters, are_few=True)
+
+    def arms(self) -> "Cells":
+        """With all groups made one."""
+        return Cells(self.rows, self.rows.arm, self.squares.merged(np.array([0, -1])), self.clusters)
+
+    def by_cluster(self, gradient: Array) -> Array:
+        """The sums of influences within each cluster, or pooled cluster, along a new first axis."""
+        assert self.clusters is not None
+        tables = self.squares.centred(gradient).reshape(2, self.squares.sums[0].size, -1)
+        if self.are_few:
+            totals = self._pooled @ tables.swapaxes(0, 1).reshape(-1, tables.shape[2])
+        else:
+            totals = self.clusters.totals(self.rows, self.squares.spread.centre, self.index, tables)
+        return totals.reshape(-1, *gradient.shape[3:])
 
     @cached_property
-    def by_cluster(self) -> Array:
-        """Weights and centred totals, as (weight or total, pooled cluster, cell). For few cells."""
+    def _pooled(self) -> Array:
         assert self.clusters is not None
         return self.clusters.tally(
             self.rows, self.squares.spread.centre, self.index, self.squares.sums[0].size
@@ -67,13 +84,29 @@ class Statistic:
     value: Any
     gradient: Array
     cells: Cells
+    by_cluster: Any  # its influences, summed; None without clusters
+
+    @classmethod
+    def of(cls, value: Any, gradient: Array, cells: Cells) -> "Statistic":
+        return cls(value, gradient, cells, None if cells.clusters is None else cells.by_cluster(gradient))
+
+    @classmethod
+    def several(cls, each: Sequence[tuple[float, Array]], cells: Cells) -> list["Statistic"]:
+        """From values and gradients, with one pass over the rows for all."""
+        values, gradients = zip(*each, strict=True)
+        family = cls.of(np.array(values), np.stack(gradients, axis=-1), cells)
+        return [family[place] for place in range(len(each))]
 
     def __getitem__(self, which: Any) -> "Statistic":
-        return Statistic(self.value[which], self.gradient[..., which], self.cells)
+        return self._each(lambda array: array[..., which])
 
     def combined(self, coefficients: Array) -> "Statistic":
         """Linear combinations of the family: one for each column."""
-        return Statistic(self.value @ coefficients, self.gradient @ coefficients, self.cells)
+        return self._each(lambda array: array @ coefficients)
+
+    def _each(self, change: Callable[[Array], Array]) -> "Statistic":
+        by_cluster = None if self.by_cluster is None else change(self.by_cluster)
+        return Statistic(change(self.value)[()], change(self.gradient), self.cells, by_cluster)
 
     def of_rows(self, rows: slice | Array) -> tuple[Array, Array]:
         """Their influences and leverages."""
@@ -117,32 +150,9 @@ class Statistic:
         joint = joint.reshape(3, here, there)
         return np.sum([a[i].T @ joint[i + j] @ b[j] for i in (0, 1) for j in (0, 1)], axis=0)
 
-    def leverage_powers(self) -> Array:
-        """Sums of the squares, cubes and fourth powers of the leverages of rows, or else of clusters."""
-        if self.cells.clusters is None:
-            return self.cells.squares.leverage_powers(self.gradient)
-        squares = self._leverage_by_cluster**2
-        return np.array([squares.sum(0), (squares * self._leverage_by_cluster).sum(0), (squares**2).sum(0)])
-
-    @cached_property
-    def by_cluster(self) -> Array:
-        """Influences summed within each cluster or, for a family, each pooled cluster."""
-        if self.gradient.ndim == 3:
-            return self._summed_by_cluster(0)
-        by_weight, by_total = self._centred_tables()
-        return self.cells.by_cluster[0] @ by_weight + self.cells.by_cluster[1] @ by_total
-
     @cached_property
     def _leverage_by_cluster(self) -> Array:
-        return (
-            self._summed_by_cluster(1)
-            if self.gradient.ndim == 3
-            else self.cells.by_cluster[0] @ self._tables[1]
-        )
-
-    def _summed_by_cluster(self, kind: int) -> Array:
-        assert self.cells.clusters is not None
-        return self.cells.clusters.totals(lambda block: self.of_rows(block)[kind])
+        return _by_cluster(self.cells, self.gradient[1])
 
     @cached_property
     def _tables(self) -> Array:
@@ -151,9 +161,18 @@ class Statistic:
     def _centred_tables(self) -> Array:
         return self.cells.squares.centred(self._tables)
 
-    def with_leverage(self, leverage: Array) -> "Statistic":
-        """A stand-in whose `leverage_powers` are those of any quantity given by cell."""
-        return replace(self, gradient=np.array([np.zeros_like(leverage), leverage]))
+
+def unit_powers(cells: Cells, quantity: Array) -> tuple[Array, Array]:
+    """Sums of squares and fourth powers of weight times a quantity by cell, added within any clusters."""
+    if cells.clusters is None:
+        second, _, fourth = cells.squares.leverage_powers(np.array([quantity, quantity]))
+        return second, fourth
+    squares = _by_cluster(cells, quantity) ** 2
+    return squares.sum(axis=0), np.einsum("c...,c...->...", squares, squares)
+
+
+def _by_cluster(cells: Cells, quantity: Array) -> Array:
+    return cells.by_cluster(np.array([quantity, np.zeros_like(quantity)]))
 
 
 def compare_statistics(statistics: Mapping[str, Statistic], unit: float) -> list[Comparison]:

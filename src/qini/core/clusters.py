@@ -1,6 +1,5 @@
 """Noise when whole clusters were assigned: influences add within each before they are squared."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -11,8 +10,8 @@ from qini.core.intervals import Noise
 from qini.core.tally import Rows
 
 # A union of independent clusters is a cluster too. For families of statistics they are pooled at
-# random into this many, which leaves a variance unbiased and blurs a standard error by under 1%.
-_MOST_POOLS = 8192
+# random into this many, which leaves a variance unbiased and blurs a standard error by about 1%.
+_MOST_POOLS = 5000
 # Clusters that each hold less of the weight than this are too many for their number to matter.
 _NEGLIGIBLE = 1 / 4000
 
@@ -36,22 +35,37 @@ class Clusters:
             np.random.default_rng(0).integers(_MOST_POOLS, size=self.count, dtype=np.uint16).take(self.unit)
         )
 
-    def totals(self, of_rows: Callable[[slice], Array]) -> Array:
-        totals = np.zeros(self.count)
-        for block in blocks(len(self.unit)):
-            np.add.at(totals, self.unit[block], of_rows(block))
-        return totals
+    def totals(self, rows: Rows, centre: float, cell: Array, gradients: Array) -> Array:
+        """As (cluster, statistic), given gradients as (weight or total about the centre, cell, statistic)."""
+        count = gradients.shape[2]
+        # Two statistics, as the halves of a complex number, are added in the time of one.
+        pairs = np.pad(gradients, [(0, 0), (0, 0), (0, count % 2)]).view(complex).transpose(2, 0, 1).copy()
+        if rows.is_binary:
+            pairs[:, 1] += pairs[:, 0]  # then a table by value and cell holds each row's derivative
+        totals = np.zeros((len(pairs), self.count), complex)
+        for block in blocks(len(rows)):
+            part, place = rows[block], cell[block].astype(np.intp)
+            if rows.is_binary:
+                place += part.value * pairs.shape[2]
+            for table, sums in zip(pairs, totals, strict=True):
+                terms = table.take(place)
+                if not rows.is_binary:
+                    terms += table[1].take(place) * (part.value - centre)
+                np.add.at(sums, self.unit[block], terms if part.weight is None else terms * part.weight)
+        by_statistic = np.empty((count, self.count))
+        by_statistic[0::2], by_statistic[1::2] = totals.real, totals.imag[: count // 2]
+        return by_statistic.T
 
     def tally(self, rows: Rows, centre: float, cell: Array, cells: int) -> Array:
-        """As (weight or total about the centre, pool, cell)."""
-        sums = np.zeros((2, min(self.count, _MOST_POOLS) * cells))
+        """For each pool: each cell's weight, then its total about the centre."""
+        sums = np.zeros(min(self.count, _MOST_POOLS) * cells, complex)
         for block in blocks(len(rows)):
-            part, place = rows[block], self._pool[block] * np.intp(cells) + cell[block]
-            weight = np.ones(len(part)) if part.weight is None else part.weight
-            np.add.at(sums[0], place, weight)
-            counted = np.flatnonzero(part.value != centre)
-            np.add.at(sums[1], place[counted], weight[counted] * (part.value[counted] - centre))
-        return sums.reshape(2, -1, cells)
+            part = rows[block]
+            terms = np.ones(len(part), complex)
+            terms.imag = part.value - centre
+            place = self._pool[block] * np.intp(cells) + cell[block]
+            np.add.at(sums, place, terms if part.weight is None else terms * part.weight)
+        return sums.view(float).reshape(-1, 2 * cells)
 
     def covariances(self, first: Array, second: Array) -> Array:
         """Of totals by cluster, along the first axis."""

@@ -20,7 +20,7 @@ _LEAST_LARGE = 0.01001  # of a standard error
 def rises(merged: Outline, fine: Tally, height: Height, starts: Array, stops: Array) -> Statistic:
     """The height of each stretch taken by itself, over the whole weight. `merged` is cut at their ends."""
     slopes = steepness(fine, height, starts), steepness(fine, height, stops)
-    return Statistic(*height_gradient(merged.tally, height, (starts, stops), slopes), merged.cells)
+    return Statistic.of(*height_gradient(merged.tally, height, (starts, stops), slopes), merged.cells)
 
 
 def joint_covariance(families: Sequence[Statistic]) -> Array:
@@ -34,7 +34,7 @@ def joint_covariance(families: Sequence[Statistic]) -> Array:
 
 
 def large_influences(families: Sequence[Statistic]) -> Array:
-    """As (member, row or cluster), for those of most influence on the last member, if that is worth noting."""
+    """As (member, row or cluster), for those of most influence on the last member, if that is large."""
     cells, last = families[0].cells, families[0][-1]
     least = _LEAST_LARGE * families[0].noise.variance[-1] ** 0.5
     if cells.clusters is not None:

@@ -81,19 +81,17 @@ def sum_squares(rows: Rows, centre: float, index: Array, size: int, count: int) 
     sums = np.zeros((count, size))
     for block in blocks(len(rows), max(4 * BLOCK, size)):
         part, places = rows[block], index[block].astype(np.intp)
-        if rows.flags is not None:  # counts will do: 0 and 1 are their own squares
-            places <<= 1
-            places += part.value
-            zeros, ones = np.bincount(places, minlength=2 * size).reshape(size, 2).T
-            sums += ones
+        square = None if part.weight is None else part.weight**2
+        if rows.is_binary:  # 0 and 1 are their own squares
+            zeros, ones = np.bincount(2 * places + part.value, square, 2 * size).reshape(size, 2).T
+            sums[:3] += ones
             sums[0] += zeros
-            continue
-        weight = np.ones(len(part)) if part.weight is None else part.weight
-        square, scaled = weight**2, weight * (part.value - centre)
-        terms = [square, weight * scaled, scaled**2]
-        if count > 3 and part.weight is not None:
-            terms += [square * weight, square**2]
-        sums[: len(terms)] += [np.bincount(places, term, size) for term in terms]
+        else:
+            deviation = part.value - centre
+            scaled = deviation if square is None else deviation * square
+            sums[:3] += [np.bincount(places, term, size) for term in (square, scaled, scaled * deviation)]
+        if count > 3 and square is not None:
+            sums[3:] += [np.bincount(places, term, size) for term in (square * part.weight, square**2)]
     if rows.weight is None:
         sums[3:] = sums[0]
     return sums

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.cells import Cells
+from qini.core.cells import Cells, Sampling
 from qini.core.tally import Order, Tally
 
 _SLICES = 4000
@@ -28,9 +28,11 @@ class Outline:
     sums: dict[str, Any]
 
     @classmethod
-    def of(cls, order: Order, arms: Cells, summands: Mapping[str, Summand], exact_at: Array) -> "Outline":
+    def of(
+        cls, order: Order, sampling: Sampling, summands: Mapping[str, Summand], exact_at: Array
+    ) -> "Outline":
         """Groups in which the shares `exact_at` run out stay as they are."""
-        rows = arms.rows
+        rows = sampling.rows
         shares = np.append(np.arange(1, _SLICES + 1) / _SLICES, exact_at)
         whole = len(rows) if rows.weight is None else rows.weight.sum()
         # Rounding leaves it open on which side of a group's end a share falls, so both are kept.
@@ -51,7 +53,7 @@ class Outline:
                 points.append(piece.sums[..., chosen])
                 places.append(ends[chosen])
         last_places = np.concatenate(places)[1:]
-        cells = arms.divided(order.group_of_rows(last_places), len(last_places))
+        cells = sampling.cells(order.group_of_rows(last_places), len(last_places))
         return cls(Tally(np.concatenate(points, axis=2)), last_places, cells, sums)
 
     def merged_around(self, shares: Array) -> "Outline":

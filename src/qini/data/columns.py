@@ -110,6 +110,11 @@ class Column:
         items = distinct.tolist() if self.items is None else [self.items[place] for place in distinct]
         return replace(self, values=places, items=items)
 
+    def entries(self, rows: Array) -> list[Any]:
+        """As they were given."""
+        values = self.values[rows].tolist()
+        return values if self.items is None else [self.items[place] for place in values]
+
     def spellings(self) -> dict[Label, Any]:
         """Of a coded column: each label, as it was written."""
         return dict(zip(self.labels, self.items or (), strict=True))

@@ -66,8 +66,8 @@ def _assemble(sample: Sample, training: Experiment | None) -> Experiment:
     is_treated = treatment.values
     if sample.left_out and (is_treated.all() or not is_treated.any()):
         raise InputError(
-            f"{treatment.name} has no {'control' if is_treated.any() else 'treated'} row left once those with "
-            f"{' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
+            f"{treatment.name} has no {'control' if is_treated.any() else 'treated'} row left once those "
+            f"with {' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
         )
     flags = outcomes.as_flags()
     value, outcome_unit = in_safe_units(outcomes) if flags is None else (flags, 1.0)

@@ -13,7 +13,7 @@ from qini.data.names import find_columns
 MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
 
 # These roles hold names or identifiers: "007" is not 7, and "NA" may be Namibia.
-_LABEL_ROLES = {"strata", "cluster", "by", "category"}
+_LABEL_ROLES = {"strata", "cluster", "by", "category", "id"}
 # No column can be two of these.
 _EXCLUSIVE_ROLES = {"outcome", "treatment", "score"}
 

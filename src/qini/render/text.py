@@ -97,7 +97,9 @@ def rows_left_out(missing: int, weight_zero: int, other_arms: int = 0) -> list[s
     return [f"Rows left out: {'; '.join(counts)}."] if counts else []
 
 
-def lead_over_others(question: str, leader: str, comparisons: list[Comparison], measure: str) -> list[str]:
+def lead_over_others(
+    question: str, leader: str, comparisons: Sequence[Comparison], measure: str
+) -> list[str]:
     pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
     pairs.sort(key=lambda pair: pair.difference.value)
     rows = [["Against", "Answer", f"Lead in {measure}"]]

@@ -4,6 +4,7 @@ import math
 from itertools import groupby, pairwise
 
 from qini.core.intervals import ALPHA
+from qini.render import campaign_text, checklist_text
 from qini.render.text import (
     decimals_for,
     labelled,
@@ -18,12 +19,24 @@ from qini.render.text import (
     table,
     with_intervals,
 )
+from qini.uplift.offers import OffersReport
 from qini.uplift.report import Model, Report
+from qini.uplift.sizing import SampleSize
 
 
-def sections(report: Report) -> list[list[str]]:
-    parts = [_headline, _profits, _allowance, _experiment, _models, _gains_at_share, _rankings, _footnotes]
-    return [part(report) for part in parts]
+def sections(report: Report | OffersReport | SampleSize) -> list[list[str]]:
+    if not isinstance(report, Report):
+        return (
+            campaign_text.offers(report)
+            if isinstance(report, OffersReport)
+            else campaign_text.sample_size(report)
+        )
+    parts = [_headline, _profits, _allowance, _experiment, _models, _gains_at_share, _rankings]
+    return [
+        *(part(report) for part in parts),
+        *checklist_text.sections(report, _leader(report)),
+        _footnotes(report),
+    ]
 
 
 def _gain(report: Report) -> str:
@@ -74,6 +87,8 @@ def _threshold(model: Model) -> str:
 
 def _profits(report: Report) -> list[str]:
     decision, gain = report.decision, _gain(report)
+    if decision.profit_of_everyone.reason is not None:
+        return []
     if decision.verdict == "target":
         rows = [(f"{gain} over treating nobody", decision.profit)]
         rows += [(f"{gain} over treating everyone", decision.profit_over_everyone)]
@@ -90,6 +105,8 @@ def _profits(report: Report) -> list[str]:
 def _allowance(report: Report) -> list[str]:
     decision, terms = report.decision, report.terms
     if decision.profit.reason is not None:
+        if decision.profit_of_everyone.reason is not None:
+            return []  # the headline has said why
         return paragraph(f"No plan can be measured: {decision.profit.reason}.", "  ")
     text = "95% intervals"
     if decision.plans_tried > 1:
@@ -139,8 +156,14 @@ def _experiment(report: Report) -> list[str]:
     ]
     if report.terms.cost:
         sentences[-1] += f" Break-even is {number(report.terms.break_even * scale, decimals)}."
-    if trial.weight is not None:
-        sentences.append(f"Weighted by {trial.weight}.")
+    design = [
+        (trial.cluster, f"Assigned in {trial.clusters or 0:,} clusters ({trial.cluster})."),
+        (trial.weight, f"Weighted by {trial.weight}."),
+        (trial.propensity, f"Reweighted by the chances in {trial.propensity}."),
+        (trial.mu0, f"Uplifts and profits are steadied by {trial.mu0} and {trial.mu1}."),
+        (trial.validation, f"These are the validation rows; {report.rows_of_training:,} were for training."),
+    ]
+    sentences += [text for column, text in design if column is not None]
     sentences += rows_left_out(report.rows_dropped, report.rows_of_weight_zero, report.rows_of_other_arms)
     return labelled("Experiment", sentences)
 
@@ -152,6 +175,10 @@ def _lead_normalization(report: Report) -> str:
 
 def _best_ranking_first(report: Report) -> list[str]:
     return sorted(report.models, key=lambda name: -report.models[name].qini["unscaled"].value)
+
+
+def _leader(report: Report) -> str:
+    return report.decision.model or _best_ranking_first(report)[0]
 
 
 def _models(report: Report) -> list[str]:
@@ -181,9 +208,16 @@ def _rankings(report: Report) -> list[str]:
     if not report.comparisons:
         return []
     leader = _best_ranking_first(report)[0]
-    return lead_over_others(
-        f"Is {leader} the better ranking overall?", leader, report.comparisons, "Qini (unscaled)"
-    )
+    question = f"Is {leader} the better ranking overall?"
+    lines = lead_over_others(question, leader, report.comparisons, "Qini (unscaled)")
+    for pair in report.comparisons:
+        if leader in (pair.a, pair.b) and pair.people_to_settle is not None:
+            people = number(pair.people_to_settle, decimals_for(pair.people_to_settle, 2))
+            other = pair.seen_from(leader).b
+            lines += paragraph(
+                f"If its lead over {other} is as measured, about {people} people would settle it.", "  "
+            )
+    return lines
 
 
 def _footnotes(report: Report) -> list[str]:

@@ -1,5 +1,6 @@
 """Uplift models: which to deploy, to how many people, and how sure that is."""
 
+from qini.uplift.assignment import assign
 from qini.uplift.evaluation import evaluate
 from qini.uplift.measures import (
     autoc,
@@ -11,6 +12,7 @@ from qini.uplift.measures import (
     uplift_auc,
     uplift_curve,
 )
+from qini.uplift.offers import OffersReport, evaluate_offers
 from qini.uplift.reference import reference_population
 from qini.uplift.report import Decision, Model, Plan, Report
 from qini.uplift.sizing import SampleSize, plan
@@ -18,11 +20,14 @@ from qini.uplift.sizing import SampleSize, plan
 __all__ = [
     "Decision",
     "Model",
+    "OffersReport",
     "Plan",
     "Report",
     "SampleSize",
+    "assign",
     "autoc",
     "evaluate",
+    "evaluate_offers",
     "plan",
     "qini_coefficient",
     "qini_curve",

@@ -86,9 +86,7 @@ def _calibration(bands: Bands, unit: float) -> Check:
         return Check("fail", "The scores are not on the scale of uplifts.", None, None)
     if p < ALPHA:
         how = "more" if estimate.value < 1 else "less"
-        words = (
-            f"Scores vary {how} than uplift does (slope not 1): rank by them, but do not read them as uplift."
-        )
+        words = f"Scores vary {how} than uplift does, so do not read them as uplift."
         return Check("fail", words, estimate, p)
     if estimate.low > 0:
         return Check(

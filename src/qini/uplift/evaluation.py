@@ -108,9 +108,7 @@ def evaluate(
             checks[name]["training"] = against_training(
                 earlier.qini_area(score), measured[name].qini_area, units
             )
-    unbalanced = [
-        name for name, own in measured.items() if propensity is None and own.bands.is_unbalanced(len(scores))
-    ]
+    unbalanced = [name for name, model in measured.items() if model.is_unbalanced]
     choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, unbalanced)
 
     treated_rows = int(np.count_nonzero(rows.arm))

@@ -38,12 +38,10 @@ class Rate:
         whole, effects = last.x[-1], self._running_effects(last)[-1]
         return beyond_chord(sums[0], whole, effects), float((sums[1] - effects) / whole)
 
-    def statistics(self, outline: Outline) -> tuple[Statistic, Statistic]:
-        rate_qini, autoc = self.values(outline.sums["rate"], outline.tally)
-        return (
-            Statistic(rate_qini, area_gradient(outline.tally, self._height)[1], outline.cells),
-            Statistic(autoc, self._autoc_gradient(outline.tally), outline.cells),
-        )
+    def statistics(self, outline: Outline) -> list[Statistic]:
+        gradients = area_gradient(outline.tally, self._height)[1], self._autoc_gradient(outline.tally)
+        values = self.values(outline.sums["rate"], outline.tally)
+        return Statistic.several(list(zip(values, gradients, strict=True)), outline.cells)
 
     def toc(self, tops: Tally) -> Array:
         """At each of these points, the last of which is everyone."""
@@ -54,7 +52,7 @@ class Rate:
         return self._coefficients.ravel() @ tally.sums.reshape(self._coefficients.size, -1)
 
     def _autoc_gradient(self, tally: Tally) -> Array:
-        """Of the integral of each effect score times -ln(share) - 1, where the share moves with the weights."""
+        """Of the mean of effect score times -ln(share) - 1, where the share moves with the weights."""
         whole = tally.x[-1]
         share, effects = tally.x / whole, self._running_effects(tally) / whole
         widths, rises = np.diff(share), np.diff(effects)

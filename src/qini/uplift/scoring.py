@@ -11,8 +11,10 @@ from qini.core.intervals import interval
 from qini.core.outline import Outline, Summand
 from qini.core.results import Estimate
 from qini.core.tally import Order
+from qini.uplift.balance import is_unbalanced
 from qini.uplift.bands import STOPS, Bands
 from qini.uplift.coefficients import Coefficients
+from qini.uplift.heights import QINI
 from qini.uplift.rate import Rate
 from qini.uplift.views import Views
 from qini.uplift.volumes import Volumes, shares_to_try
@@ -27,24 +29,23 @@ class Measured:
     toc: dict[str, float]
     volumes: Volumes
     bands: Bands
+    is_unbalanced: bool
 
 
 class Scorer:
     def __init__(self, views: Views) -> None:
         self._views, self._unit = views, views.experiment.outcome_unit
-        self._coefficients = Coefficients(views.arms(views.curves), self._unit)
+        self._coefficients = Coefficients(views.curves.is_binary, self._unit)
 
     def measure(self, score: Array, share: float | None) -> Measured:
         views, order, rate = self._views, Order.of(score), Rate(self._views.effects.coefficients)
-        curves, gains, effects = map(views.arms, (views.curves, views.gains, views.effects.rows))
+        curves, gains, effects = map(views.sampling, (views.curves, views.gains, views.effects.rows))
         summands: dict[int, dict[str, Summand]] = defaultdict(dict)
         summands[id(curves)] |= self._coefficients.summands()
         summands[id(effects)]["rate"] = rate.summand
-        distinct = {id(arms): arms for arms in (curves, gains, effects)}
+        distinct = {id(view): view for view in (curves, gains, effects)}
         exact_at = np.array([share or 1.0])
-        outlines = {
-            view: Outline.of(order, arms, summands[view], exact_at) for view, arms in distinct.items()
-        }
+        outlines = {key: Outline.of(order, view, summands[key], exact_at) for key, view in distinct.items()}
 
         fine = outlines[id(gains)].tally
         shares = shares_to_try(fine, share)
@@ -60,9 +61,11 @@ class Scorer:
             toc={f"{stop:g}": float(height) for stop, height in zip(STOPS, toc, strict=True)},
             volumes=Volumes.of(order, merged, fine, shares),
             bands=Bands.of(score, merged, fine),
+            is_unbalanced=views.experiment.propensity is None
+            and is_unbalanced(merged, len(views.experiment.scores)),
         )
 
     def qini_area(self, score: Array) -> Statistic:
-        arms = self._views.arms(self._views.curves)
-        outline = Outline.of(Order.of(score), arms, self._coefficients.summands(), np.ones(1))
-        return self._coefficients.qini_area(outline)
+        sampling = self._views.sampling(self._views.curves)
+        outline = Outline.of(Order.of(score), sampling, self._coefficients.summands(), np.ones(1))
+        return self._coefficients.areas(outline)[QINI]

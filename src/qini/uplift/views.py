@@ -8,8 +8,8 @@ from functools import cached_property
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.cells import Cells
+from qini.core.arrays import Array, dot
+from qini.core.cells import Sampling
 from qini.core.clusters import Clusters
 from qini.core.tally import Rows
 from qini.data.experiment import Experiment
@@ -26,7 +26,7 @@ class Effects:
 class Views:
     def __init__(self, experiment: Experiment) -> None:
         self.experiment = experiment
-        self._cells: dict[int, Cells] = {}
+        self._samplings: dict[int, Sampling] = {}
 
     @cached_property
     def curves(self) -> Rows:
@@ -35,7 +35,7 @@ class Views:
         if propensity is None or propensity.min() == propensity.max():
             return rows
         average = rows.average(propensity)
-        factor = np.where(rows.arm, average / propensity, (1 - average) / (1 - propensity))
+        factor = (average - 1 + rows.arm) / (propensity - 1 + rows.arm)
         return replace(rows, weight=factor if rows.weight is None else factor * rows.weight)
 
     @cached_property
@@ -68,19 +68,17 @@ class Views:
             treated, responders = np.count_nonzero(rows.arm), np.count_nonzero(rows.value)
             both = np.count_nonzero(rows.flags == 3)
             return [float((responders - both) / (len(rows) - treated)), float(both / treated)]
-        arm = rows.arm.astype(np.intp)
-        return (np.bincount(arm, rows.shares * rows.value) / np.bincount(arm, rows.shares)).tolist()
+        in_arm = [rows.shares * (rows.arm == arm) for arm in range(2)]
+        return [dot(shares, rows.value) / float(shares.sum()) for shares in in_arm]
 
     @cached_property
     def clusters(self) -> Clusters | None:
         cluster = self.experiment.cluster
         return None if cluster is None else Clusters.of(cluster, self.curves.weight)
 
-    def arms(self, rows: Rows) -> Cells:
+    def sampling(self, rows: Rows) -> Sampling:
         """Of one of the views."""
-        if id(rows) not in self._cells:
-            self._cells[id(rows)] = Cells.of_arms(rows, self.clusters)
-        return self._cells[id(rows)]
+        return self._samplings.setdefault(id(rows), Sampling(rows, self.clusters))
 
     @cached_property
     def _chance(self) -> Array | float:

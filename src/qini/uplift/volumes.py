@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.cells import Statistic
+from qini.core.cells import Statistic, unit_powers
 from qini.core.cuts import rises
 from qini.core.outline import Outline
 from qini.core.tally import Order, Tally
@@ -46,12 +46,12 @@ def has_both_arms(gains: Statistic, sizes: Array) -> Array:
 
     def enough(squares: Array, fewest: int) -> Array:
         # An arm's leverages add up to the stretch's size, so their squares tell how many carry it.
-        return ((squares > 0) & (sizes**2 > squares * (fewest - 1e-6))).all(axis=0)
+        return np.logical_and(*((squares > 0) & (sizes**2 > squares * (fewest - 1e-6))))
 
     usable = enough(np.einsum("ag,ags->as", gains.cells.squares.sums[0], leverage**2), _FEWEST_ROWS)
     if clusters is not None and clusters.are_few:
-        alone = (gains.with_leverage(leverage * arm[:, None, None]) for arm in np.eye(2))
-        usable &= enough(np.array([arm.leverage_powers()[0] for arm in alone]), _FEWEST_CLUSTERS)
+        alone = [unit_powers(gains.cells, leverage * arm[:, None, None])[0] for arm in np.eye(2)]
+        usable &= enough(np.array(alone), _FEWEST_CLUSTERS)
     return usable
 
 

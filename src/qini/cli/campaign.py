@@ -1,0 +1,110 @@
+"""`qini offers`, `qini plan` and `qini list`."""
+
+from typing import Any
+
+import click
+import numpy as np
+from click import option
+
+from qini import uplift
+from qini.cli.files import read_report, replacing, write_csv
+from qini.cli.output import column, drop_missing_option, json_option, refusing_bad_input, show
+from qini.core.errors import InputError
+from qini.render.text import percent, printable
+from qini.uplift.assignment import assign_records
+
+
+def _amount(text: str) -> float | str:
+    """A number, or else the name of a column."""
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
+@click.command()
+@click.argument("file")
+@column("--outcome", required=True, help="0/1, or an amount. More is better.")
+@column("--treatment", required=True, help="Which arm each person was in.")
+@option("--control", metavar="LABEL", required=True, help="The arm that got no offer.")
+@option(
+    "--offer",
+    nargs=3,
+    multiple=True,
+    required=True,
+    metavar="LABEL SCORE COST",
+    help="An arm, its column of predicted uplift, and its cost as a number or column. Repeat.",
+)
+@option("--value", default="1", help="Of one unit of the outcome: a number or column.  [default: 1]")
+@option("--budget", type=float, multiple=True, help="A total to spend. Repeat.  [default: ten steps]")
+@option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
+@column("--weight", help="Sampling weights.")
+@column("--cluster", help="The units that were assigned whole, such as households.")
+@option(
+    "--propensity", nargs=2, multiple=True, metavar="LABEL CHANCE", help="For every arm: a number or column."
+)
+@option("--mu", nargs=2, multiple=True, metavar="LABEL COLUMN", help="For every arm: its predicted outcomes.")
+@drop_missing_option
+@json_option
+def offers(
+    file: str, as_json: bool, offer: Any, value: str, budget: Any, propensity: Any, mu: Any, **options: Any
+) -> None:
+    """Share a budget among several treatments."""
+    options |= {
+        "scores": {label: score for label, score, _ in offer},
+        "costs": {label: _amount(cost) for label, _, cost in offer},
+        "propensity": {label: _amount(chance) for label, chance in propensity} or None,
+    }
+    with refusing_bad_input():
+        if len(options["scores"]) < len(offer):
+            raise InputError("Two --offer options name the same arm. Give each once.")
+    show(
+        lambda: uplift.evaluate_offers(
+            file, value=_amount(value), budgets=budget or None, mu=dict(mu) or None, **options
+        ),
+        as_json,
+    )
+
+
+@click.command()
+@option(
+    "--base-rate", type=float, required=True, help="The share who respond without treatment: 0.05 for 5%."
+)
+@option(
+    "--uplift", "expected", type=float, required=True, help="What treatment should add: 0.01 for one point."
+)
+@option("--treated-share", type=float, default=0.5, show_default=True, help="The share that will be treated.")
+@option("--power", type=float, default=0.8, show_default=True, help="The wanted chance of a clear answer.")
+@option(
+    "--cost", type=float, default=0.0, help="Of treating one person, to show a profit and not just an effect."
+)
+@option("--value", type=float, default=1.0, help="Of one response.  [default: 1]")
+@json_option
+def plan(as_json: bool, expected: float, **options: Any) -> None:
+    """Say how many people an experiment needs."""
+    show(lambda: uplift.plan(uplift=expected, **options), as_json)
+
+
+@click.command("list")
+@click.argument("file")
+@option("--report", metavar="FILE", required=True, help="What `uplift --json` or `offers --json` printed.")
+@option("--out", metavar="FILE", required=True, help="The CSV file to write.")
+@column("--id", help="Identifies each person.  [default: the row's number]")
+@option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
+@option("--budget", type=float, help="For offers: which of the report's budgets to follow.")
+@option("--best-plan", is_flag=True, help="Follow the best plan whatever the verdict.")
+def write_list(
+    file: str, report: str, out: str, id: str | None, seed: int, budget: float | None, best_plan: bool
+) -> None:
+    """Write who is to be treated, from a new file of scores."""
+    with refusing_bad_input(), replacing(out, file, report) as draft:
+        assigned, records = assign_records(read_report(report), file, id, seed, budget, best_plan)
+        chosen = np.flatnonzero(assigned)
+        columns = {"row": (chosen + 1).tolist()}
+        if id is not None:
+            columns = {id: records.sample.required("id").entries(chosen)}
+        if assigned.dtype != bool:
+            columns["offer" if id != "offer" else "new offer"] = assigned[chosen].tolist()
+        write_csv(draft, list(columns), zip(*columns.values(), strict=True))
+    share = percent(len(chosen) / len(assigned))
+    click.echo(f"Wrote {len(chosen):,} of {len(assigned):,} people ({share}) to {printable(out)}.")

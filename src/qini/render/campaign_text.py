@@ -1,0 +1,80 @@
+"""Reports on several offers, and on the size of an experiment, in plain words."""
+
+from qini.core.intervals import ALPHA
+from qini.render.text import (
+    decimals_for,
+    labelled,
+    number,
+    paragraph,
+    percent,
+    rows_left_out,
+    table,
+    with_intervals,
+)
+from qini.uplift.offers import OffersReport
+from qini.uplift.sizing import SampleSize
+
+
+def sample_size(size: SampleSize) -> list[list[str]]:
+    aim = "pays" if size.uplift > size.break_even else "loses"
+    if not size.break_even:
+        aim = "has an effect"
+    return [
+        [f"You need {size.people:,} people: {size.treated:,} treated and {size.control:,} controls."],
+        paragraph(
+            f"If treatment takes the response rate from {100 * size.base_rate:.4g}% to "
+            f"{100 * (size.base_rate + size.uplift):.4g}%, they give a chance of {percent(size.power)} "
+            f"of showing that it {aim}, by a 95% interval. Telling models apart takes more, and so does "
+            "assigning whole households or stores."
+        ),
+    ]
+
+
+def offers(report: OffersReport) -> list[list[str]]:
+    allocations = report.allocations
+    decimals = max(0, decimals_for(allocations[0].spend))
+    columns = [["Spend", *(number(own.spend, decimals) for own in allocations)]]
+    columns += [[offer, *(percent(own.shares[offer]) for own in allocations)] for offer in report.scores]
+    columns += [
+        ["Gain", *with_intervals([own.gain for own in allocations])],
+        ["Gain less spend", *with_intervals([own.profit for own in allocations])],
+    ]
+    if len(report.scores) > 1:
+        columns += [
+            ["Best alone", *(own.best_single_offer for own in allocations)],
+            ["Lead over it", *with_intervals([own.difference for own in allocations])],
+        ]
+    left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero, report.rows_of_other_arms)
+    facts = [
+        f"{report.rows:,} people. Totals are over {report.audience:,.0f}; shares say who gets what.",
+        "Each 95% interval is for its budget alone. What no score justifies is not spent.",
+    ]
+    return [
+        paragraph(_headline(report, decimals)),
+        table(list(zip(*columns, strict=True)), ">" * (len(report.scores) + 1) + "<<<<"),
+        labelled("Experiment", facts + left_out),
+        [
+            "Assumes random treatment, and scores made without these people's outcomes.",
+            f"qini {report.version}",
+        ],
+    ]
+
+
+def _headline(report: OffersReport, decimals: int) -> str:
+    if reason := report.allocations[0].gain.reason:
+        return f"This experiment cannot tell: {reason}."
+    if len(report.scores) == 1:
+        return f"What each budget gains with {next(iter(report.scores))}:"
+    shown = [own for own in report.allocations if own.p_value < ALPHA]
+    sentences = [
+        f"{who} at a spend of {'; '.join(number(own.spend, decimals) for own in some)}."
+        for who, some in {
+            "A mix of offers beats the best single one": [own for own in shown if own.difference.value > 0],
+            "The best single offer beats the mix": [own for own in shown if own.difference.value < 0],
+        }.items()
+        if some
+    ]
+    return (
+        " ".join(sentences)
+        or "A mix of offers is not shown to beat the best single one at any of these budgets."
+    )

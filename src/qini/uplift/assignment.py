@@ -1,0 +1,135 @@
+"""A report's plan, applied to new people."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.core.results import FORMAT, Result
+from qini.data.offers import Menu, menu_roles
+from qini.data.records import Records
+from qini.data.tables import read_roles
+from qini.uplift.upgrades import Steps
+
+
+def assign(
+    report: Result | Mapping[str, Any],
+    data: Any,
+    *,
+    id: str | None = None,
+    seed: int = 0,
+    budget: float | None = None,
+    best_plan: bool = False,
+) -> Array:
+    """For each row of `data`: whether to treat it or, by a report on offers, its offer ("" for none).
+
+    Args:
+        report: From `evaluate` or `evaluate_offers`, or its `to_dict()`.
+        data: A data frame, dict of columns or file, with scores under the names that the report used.
+        id: A column of identifiers. With it, the lot among tied rows does not depend on their order.
+        seed: Of that lot.
+        budget: For offers: which of the report's budgets to follow.
+        best_plan: Follow the best plan whatever the verdict, even if that is `undecided`.
+    """
+    return assign_records(report, data, id, seed, budget, best_plan)[0]
+
+
+def assign_records(
+    report: Result | Mapping[str, Any],
+    data: Any,
+    id: str | None,
+    seed: int,
+    budget: float | None,
+    best_plan: bool,
+) -> tuple[Array, Records]:
+    """With the columns that were read."""
+    stored = report.to_dict() if isinstance(report, Result) else report
+    if not isinstance(seed, int | np.integer) or seed < 0:
+        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    try:
+        if stored["format"] > FORMAT:
+            raise InputError(f"The report is from a newer qini, {stored['version']}. Upgrade to read it.")
+        if "allocations" in stored:
+            return _offers(stored, data, id, seed, budget)
+        if budget is not None:
+            raise InputError("budget goes with a report on several offers. Leave it out.")
+        return _one_treatment(stored, data, id, seed, best_plan)
+    except (KeyError, TypeError, StopIteration) as error:
+        raise InputError(
+            f"report is not a whole result of `qini uplift` or `qini offers` ({error!r})."
+        ) from None
+
+
+def _one_treatment(
+    stored: Mapping[str, Any], data: Any, id: str | None, seed: int, best_plan: bool
+) -> tuple[Array, Records]:
+    decision = stored["decision"]
+    verdict, model = decision["verdict"], decision["model"]
+    # Someone who named a volume cannot treat everyone.
+    follows_plan = (
+        best_plan or verdict == "target" or (verdict == "everyone" and stored["terms"]["share"] is not None)
+    )
+    if verdict == "undecided" and not best_plan:
+        raise InputError(
+            "The verdict is undecided. To follow the best plan regardless, ask for best_plan (--best-plan)."
+        )
+    if follows_plan and model is None and decision["share"] < 1:
+        raise InputError(f"The report has no plan to follow: {decision['profit']['reason']}.")
+    if not follows_plan or model is None:
+        records = Records.of(
+            read_roles(data, id=id) if id else read_roles(data, score=next(iter(stored["models"])))
+        )
+        return np.full(len(records), follows_plan or verdict == "everyone"), records
+
+    records = Records.of(read_roles(data, score=model, id=id))
+    score = records.sample.required("score").numbers().values
+    score = score.astype(float) if score.dtype.kind in "bf" else score
+    rows = np.arange(len(score))
+    return _above(
+        score, decision["threshold"], decision["treated_at_threshold"], rows, records, seed
+    ), records
+
+
+def _offers(
+    stored: Mapping[str, Any], data: Any, id: str | None, seed: int, budget: float | None
+) -> tuple[Array, Records]:
+    allocations = stored["allocations"]
+    if budget is not None or len(allocations) > 1:
+        near = [
+            own for own in allocations if budget is not None and abs(own["budget"] - budget) <= 0.005 * budget
+        ]
+        if not near:
+            known = ", ".join(f"{own['budget']:.6g}" for own in allocations)
+            raise InputError(
+                f"budget must be one of the report's: {known}. For another, evaluate the offers at it."
+            )
+        allocations = sorted(near, key=lambda own: abs(own["budget"] - budget))
+    terms = stored["scores"], stored["costs"], stored["value"]
+    records = Records.of(read_roles(data, **menu_roles(*terms), id=id))
+    menu = Menu.of(records.sample, *terms)
+    steps = Steps.of(menu.rewards, menu.costs)
+    taken = _above(
+        steps.priority,
+        allocations[0]["threshold"],
+        allocations[0]["taken_at_threshold"],
+        steps.row,
+        records,
+        seed,
+    )
+    # Priorities fall along a row's steps, so the last one taken has the least.
+    least = np.full(len(records), np.inf)
+    np.minimum.at(least, steps.row[taken], steps.priority[taken])
+    last, offer = taken & (steps.priority == least[steps.row]), np.zeros(len(records), np.uint8)
+    offer[steps.row[last]] = steps.offer[last]
+    return np.array(["", *stored["scores"]])[offer], records
+
+
+def _above(key: Array, threshold: float, part: float, rows: Array, records: Records, seed: int) -> Array:
+    """Keys above the threshold, and `part` of those at it, by lot."""
+    chosen, tied = key > threshold, np.flatnonzero(key == threshold)
+    if len(tied) and (ids := records.sample.column("id")) is not None:
+        tied = tied[np.argsort(ids.codes()[rows[tied]], kind="stable")]
+    chosen[np.random.default_rng(seed).permutation(tied)[: round(part * len(tied))]] = True
+    return chosen

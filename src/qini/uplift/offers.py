@@ -1,0 +1,237 @@
+"""Several treatments: who gets which offer at each budget, and whether a mix beats the best single offer."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array, dot
+from qini.core.cells import Sampling
+from qini.core.clusters import Clusters
+from qini.core.compare import judge_gap
+from qini.core.design import Caution
+from qini.core.errors import InputError
+from qini.core.intervals import holm, interval
+from qini.core.linearized import Linearized
+from qini.core.results import Estimate, Result
+from qini.core.sort import number_values
+from qini.core.tally import Rows
+from qini.data.offers import Amount, OfferTrial, check_offers
+from qini.data.options import check_number
+from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
+from qini.data.tables import title_if_given
+from qini.uplift.balance import score_is_unbalanced
+from qini.uplift.upgrades import Path, Steps
+
+MOST_BUDGETS = 200
+_CAUTION = Caution(padding=2.0, drift=0.25)
+
+
+@dataclass(frozen=True)
+class Allocation:
+    """Steps of priority above `threshold` are taken, and the fraction `taken_at_threshold` of those at it."""
+
+    budget: float
+    spend: float
+    shares: dict[str, float]  # of the audience, by offer
+    threshold: float
+    taken_at_threshold: float
+    gain: Estimate
+    profit: Estimate
+    best_single_offer: str
+    gain_of_best_single: Estimate
+    difference: Estimate
+    p_value: float  # Holm-adjusted across the budgets
+
+
+@dataclass(frozen=True, repr=False)
+class OffersReport(Result):
+    rows: int
+    rows_dropped: int
+    rows_of_other_arms: int
+    rows_of_weight_zero: int
+    audience: float
+    scores: dict[str, str]
+    costs: dict[str, Amount]
+    value: Amount
+    unbalanced_offers: list[str]  # those whose share of the rows varies with their score
+    allocations: list[Allocation]
+
+
+def evaluate_offers(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    control: object,
+    scores: Mapping[Any, str],
+    costs: Mapping[Any, Amount],
+    value: Amount = 1,
+    budgets: Iterable[float] | None = None,
+    audience: float | None = None,
+    weight: str | None = None,
+    cluster: str | None = None,
+    propensity: Mapping[Any, Amount] | None = None,
+    mu: Mapping[Any, str] | None = None,
+    drop_missing: bool = False,
+) -> OffersReport:
+    """Spend each budget where the scores promise most for the money, and measure what that gains.
+
+    Args:
+        data: A data frame, a dict of columns, or the path of a CSV or Parquet file.
+        outcome: The column of outcomes. More is better.
+        treatment: The column that says which arm each row was in.
+        control: The label of the arm that got no offer.
+        scores: For each offer's label, the column of its predicted uplift. Their sizes matter here.
+        costs: For each offer's label, its cost for one person: a number, or a column.
+        value: Of one unit of the outcome: a number, or a column.
+        budgets: Totals over the audience; if not given, tenths of the most that is worth spending.
+        audience: How many people the campaign could reach; the number of rows if not given.
+        weight: The column of sampling weights.
+        cluster: The column of the units that were assigned whole.
+        propensity: For every arm, its chance: a number, or a column. If not given, its share of the rows.
+        mu: For every arm, the column of outcomes predicted under it. If not given, its mean stands in.
+        drop_missing: Leave out rows with a missing value, and count them, rather than refuse.
+
+    Raises:
+        InputError: With the column or option at fault, the cause and the way out.
+    """
+    roles = {"outcome": outcome, "treatment": treatment, "weight": weight, "cluster": cluster}
+    trial = check_offers(data, roles, control, (scores, costs, value), propensity, mu, drop_missing)
+    records, offers = trial.records, list(map(str, scores))
+    audience = (
+        len(records)
+        if audience is None
+        else check_number("audience", audience, hint="Give a number of people")
+    )
+    if not (trial.menu.rewards > 0).any():
+        raise InputError("No score is above zero, so no offer is worth anything. Give predicted uplifts.")
+    curves = _Curves(trial, offers, title_if_given("cluster", cluster))
+    if budgets is None:
+        budgets = curves.mixed.full_cost * audience * np.arange(1, 11) / 10
+    totals = sorted(
+        {check_number("budget", budget, hint="Give a total over the audience") for budget in budgets}
+    )
+    if not 0 < len(totals) <= MOST_BUDGETS:
+        raise InputError(f"budgets holds {len(totals):,} amounts. Give from 1 to {MOST_BUDGETS}.")
+
+    unbalanced = (
+        []
+        if propensity is not None
+        else [o for i, o in enumerate(offers) if _is_unbalanced(trial, i, cluster)]
+    )
+    allocations = curves.allocations(totals, audience)
+    if unbalanced:
+        unknown = Estimate.undefined(
+            "an offer's share of the rows varies with its score; give the propensities"
+        )
+        figures: dict[str, Any] = dict.fromkeys(
+            ["gain", "profit", "gain_of_best_single", "difference"], unknown
+        )
+        allocations = [replace(allocation, **figures, p_value=1.0) for allocation in allocations]
+    return OffersReport(
+        rows=len(records),
+        rows_dropped=records.sample.left_out[MISSING],
+        rows_of_other_arms=records.sample.left_out[OTHER_ARM],
+        rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
+        audience=float(audience),
+        scores={str(arm): name for arm, name in scores.items()},
+        costs={str(arm): _plain(costs[arm]) for arm in scores},
+        value=_plain(value),
+        unbalanced_offers=unbalanced,
+        allocations=allocations,
+    )
+
+
+class _Curves:
+    """The gain curve of all offers together, and that of each alone."""
+
+    def __init__(self, trial: OfferTrial, offers: list[str], cluster: str | None) -> None:
+        menu, shares = trial.menu, trial.records.rows(trial.outcome).shares
+        effects = _effect_scores(trial, shares) * menu.value
+        self._offers, self._everyone = offers, trial.records.design(cluster=cluster).part()
+        self._people = self._everyone.totals(shares)
+        self.mixed = Path(Steps.of(menu.rewards, menu.costs), effects, shares, self._everyone)
+        self._alone = (
+            {offers[0]: self.mixed}
+            if len(offers) == 1
+            else {
+                offer: Path(
+                    Steps.of(menu.rewards[i : i + 1], menu.costs[i : i + 1]),
+                    effects[[0, i + 1]],
+                    shares,
+                    self._everyone,
+                )
+                for i, offer in enumerate(offers)
+                if (menu.rewards[i] > 0).any()
+            }
+        )
+
+    def allocations(self, budgets: list[float], audience: float) -> list[Allocation]:
+        stops = [self.mixed.stop(budget / audience) for budget in budgets]
+        allocations = []
+        for budget, stop, shares in zip(
+            budgets, stops, self.mixed.shares_by_offer(stops, len(self._offers)), strict=True
+        ):
+            each, spend = budget / audience, stop.share * self.mixed.full_cost * audience
+            single = max(self._alone, key=lambda offer: self._alone[offer].gain_value(each))
+            mixed, alone = (path.gain(each, self._people) for path in (self.mixed, self._alone[single]))
+            gain, gap = self._estimate(mixed), mixed - alone
+            difference, p = judge_gap(
+                gap.value, self._everyone.noise(gap.influence, _CAUTION), (gain.se or 0) ** 2
+            )
+            allocations.append(
+                Allocation(
+                    budget=budget,
+                    spend=spend,
+                    shares=dict(zip(self._offers, shares.tolist(), strict=True)),
+                    threshold=self.mixed.threshold(stop),
+                    taken_at_threshold=stop.part,
+                    gain=gain.times(audience),
+                    profit=gain.times(audience, plus=-spend),
+                    best_single_offer=single,
+                    gain_of_best_single=self._estimate(alone).times(audience),
+                    difference=difference.times(audience),
+                    p_value=p,
+                )
+            )
+        adjusted = holm([allocation.p_value for allocation in allocations])
+        return [replace(allocation, p_value=p) for allocation, p in zip(allocations, adjusted, strict=True)]
+
+    def _estimate(self, gain: Linearized) -> Estimate:
+        return interval(gain.value, self._everyone.noise(gain.influence, _CAUTION))
+
+
+def _effect_scores(trial: OfferTrial, shares: Array) -> Array:
+    """As (arm, row): each arm's doubly robust outcome less the control's."""
+    arms = len(trial.menu.rewards) + 1
+    outcomes = np.empty((arms, len(shares)))
+    for arm in range(arms):
+        in_arm = trial.arm == arm
+        inverse = in_arm / (
+            dot(shares, in_arm.astype(float)) if trial.chances is None else trial.chances[arm]
+        )
+        if trial.predictions is None:
+            weight = inverse * shares
+            predicted: Array | float = dot(weight, trial.outcome) / weight.sum()
+        else:
+            predicted = trial.predictions[arm]
+        outcomes[arm] = predicted + inverse * (trial.outcome - predicted)
+    return outcomes - outcomes[0]
+
+
+def _is_unbalanced(trial: OfferTrial, offer: int, cluster: str | None) -> bool:
+    records = trial.records
+    pair = np.flatnonzero((trial.arm == 0) | (trial.arm == offer + 1))
+    weight = None if records.weight is None else records.weight[pair]
+    rows = Rows(np.zeros(len(pair), bool), weight, (trial.arm[pair] > 0).view(np.uint8), arms=2)
+    clusters = None
+    if cluster is not None:
+        clusters = Clusters.of(number_values(records.sample.required("cluster").codes()[pair])[1], weight)
+    rewards = trial.menu.rewards
+    return score_is_unbalanced(rewards[offer, pair], Sampling(rows, clusters), len(rewards))
+
+
+def _plain(amount: Amount) -> Amount:
+    return amount if isinstance(amount, str) else float(amount)

@@ -1,0 +1,131 @@
+"""The order in which a budget is best spent on several offers, as in R's maq.
+
+Each row climbs the upper concave hull of its offers' costs and predicted rewards, starting from no
+offer. Each step's priority is its added reward over its added cost.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.concentration import TOTAL, Lineup
+from qini.core.curve import steepness
+from qini.core.design import Part
+from qini.core.linearized import Linearized
+from qini.core.tally import Rows
+
+
+@dataclass(frozen=True)
+class Steps:
+    """A row's steps stand in the order in which it takes them."""
+
+    row: Array
+    source: Array  # the offer that is given up, from 1; 0 for none
+    offer: Array
+    cost: Array
+    priority: Array
+
+    @classmethod
+    def of(cls, rewards: Array, costs: Array) -> "Steps":
+        rows: Array = np.arange(rewards.shape[1])
+        held: Array = np.zeros(len(rows), np.uint8)
+        priority: Array = np.full(1, np.inf)
+        reward = cost = np.zeros(1)
+        layers = []
+        while len(rows):
+            best, offer = np.zeros(len(rows)), np.zeros(len(rows), np.uint8)
+            added_cost = np.zeros(len(rows))
+            for place in range(len(rewards)):
+                extra = costs[place] - cost
+                with np.errstate(divide="ignore", invalid="ignore"):
+                    slope = (rewards[place] - reward) / extra
+                # Of offers in a straight line, the dearest: so no two steps of a row tie.
+                better = (
+                    (extra > 0) & (slope > 0) & ((slope > best) | ((slope == best) & (extra > added_cost)))
+                )
+                np.copyto(best, slope, where=better)
+                np.copyto(added_cost, extra, where=better)
+                np.copyto(offer, place + 1, where=better)
+            moves = np.flatnonzero(offer)
+            # Rounding must not put a step ahead of the one it follows.
+            priority = np.minimum(best, np.nextafter(priority, 0))[moves]
+            layers.append((rows[moves], held[moves], offer[moves], added_cost[moves], priority))
+            chosen = offer[moves].astype(np.intp) - 1
+            reward, cost = rewards[chosen, moves], costs[chosen, moves]
+            more = np.flatnonzero(cost < costs.max(axis=0)[moves])
+            rows, held, reward, cost, priority = (
+                own[more] for own in (rows[moves], offer[moves], reward, cost, priority)
+            )
+            rewards, costs = rewards[:, moves[more]], costs[:, moves[more]]
+        return cls(*map(np.concatenate, zip(*layers, strict=True)))
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Where a budget runs out: steps before `first` are taken, and `part` of those up to `end`."""
+
+    share: float  # of the cost of all steps
+    first: int
+    end: int
+    part: float
+
+
+class Path:
+    """The gain curve of some steps, per member of the audience. There is at least one step."""
+
+    def __init__(self, steps: Steps, effects: Array, shares: Array, everyone: Part) -> None:
+        """`effects` are each row's effect scores as (offer, row), led by zeros for no offer."""
+        self._steps, self._shares, self._everyone = steps, shares, everyone
+        added = effects[steps.offer, steps.row] - effects[steps.source, steps.row]
+        spend = steps.cost * shares[steps.row]
+        self._lineup = Lineup.of(
+            steps.priority, Rows(added / steps.cost, spend, np.zeros(len(spend), np.uint8), 1)
+        )
+        self.full_cost = float(self._lineup.tally.x[-1])
+        row = steps.row.take(self._lineup.order)
+        self._part = Part(
+            everyone.design, everyone.units, row if everyone.places is None else everyone.places[row]
+        )
+
+    def stop(self, budget: float) -> Stop:
+        share, last_places = min(budget / self.full_cost, 1.0), self._lineup.last_places
+        (group,), (part,) = self._lineup.tally.locate(np.array([share]))
+        return Stop(share, last_places[group - 1] + 1 if group else 0, last_places[group] + 1, float(part))
+
+    def gain_value(self, budget: float) -> float:
+        return float(self._lineup.tally.at(np.array([self.stop(budget).share])).total[0, 0])
+
+    def gain(self, budget: float, people: Array) -> Linearized:
+        """`people` is each sampling unit's share of the weight."""
+        stop, value, rows = self.stop(budget), self.gain_value(budget), self._lineup.rows
+        # A row's own steps displace others at the margin, unless the budget is not used up.
+        margin = (
+            float(steepness(self._lineup.tally, TOTAL, np.array([stop.share]))[0]) if stop.share < 1 else 0.0
+        )
+        terms = (rows.value[: stop.end] - margin) * np.asarray(rows.weight)[: stop.end]
+        terms[stop.first :] *= stop.part
+        totals = self._part.totals(terms, slice(stop.end))
+        totals -= (value - margin * stop.share * self.full_cost) * people
+        return Linearized(value, totals)
+
+    def threshold(self, stop: Stop) -> float:
+        return float(self._steps.priority[self._lineup.order[stop.first]])
+
+    def shares_by_offer(self, stops: list[Stop], offers: int) -> list[Array]:
+        """For rising stops, the share of people who hold each offer."""
+
+        def moved(start: int, end: int) -> Array:
+            taken = self._lineup.order[start:end]
+            weight = self._shares[self._steps.row.take(taken)]
+            arrived, left = (
+                np.bincount(arm.take(taken), weight, offers + 1)
+                for arm in (self._steps.offer, self._steps.source)
+            )
+            return (arrived - left)[1:]
+
+        held, reached, shares = np.zeros(offers), 0, []
+        for stop in stops:
+            held, reached = held + moved(reached, stop.first), stop.first
+            shares.append((held + stop.part * moved(stop.first, stop.end)).clip(0))
+        return shares
