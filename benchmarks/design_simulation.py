@@ -29,10 +29,8 @@ def coverage_when_ignoring(runs, options):
         uplift.evaluate(population.draw(seed), outcome="y", treatment="t", scores="sharp")
         for seed in range(runs // 4)
     )
-    truth = population.coefficients["sharp"]["unscaled"]
-    return np.mean(
-        [uplift_simulation.covers(report.models["sharp"].qini["unscaled"], truth) for report in reports]
-    )
+    truth = population.lift.mean()
+    return np.mean([uplift_simulation.covers(report.experiment.average_uplift, truth) for report in reports])
 
 
 def refusals(runs, rows, treated, clusters, tilt=0.0):
@@ -89,9 +87,9 @@ def offers_coverage(runs, field):
 
 
 DESIGNS = [
-    Question("Qini covered, ignoring 36 clusters", coverage_when_ignoring, ({"clusters": 36},), 0, 0.9),
+    Question("Uplift covered, ignoring 36 clusters", coverage_when_ignoring, ({"clusters": 36},), 0, 0.9),
     Question(
-        "Qini covered, ignoring chances by score", coverage_when_ignoring, ({"confounded": True},), 0, 0.9
+        "Uplift covered, ignoring chances by score", coverage_when_ignoring, ({"confounded": True},), 0, 0.9
     ),
     Question("Refused: 2,000 rows, chance 35% to 65% by score", refusals, (2000, 0.5, 0, 0.3), 0.9, 1),
     Question("Refused: 300 rows, 85/15, by lot", refusals, (300, 0.85, 0), 0, 0.001),

@@ -13,6 +13,7 @@ RUNS = 300
     "design",
     [
         Design(2000, 0.5, 0.15),
+        Design(3000, 0.5, 0.15, clusters=36, effect="flat"),
         Design(2000, 0.85, 0.01, effect="flat"),
         Design(2000, 0.85, 0.05, amounts=1, weighted=True, effect="none"),
     ],

@@ -123,9 +123,7 @@ class Statistic:
         by_rows, clusters = self.cells.squares.noise(self.gradient), self.cells.clusters
         if clusters is None:
             return by_rows
-        return clusters.noise(
-            by_rows, self.by_cluster, self._leverage_by_cluster if clusters.are_few else None
-        )
+        return clusters.noise(by_rows, self.by_cluster, self._pull_by_cluster if clusters.are_few else None)
 
     def covariance(self, other: "Statistic") -> float:
         """Of two single statistics. The other's cells are these, or the arms."""
@@ -151,8 +149,8 @@ class Statistic:
         return np.sum([a[i].T @ joint[i + j] @ b[j] for i in (0, 1) for j in (0, 1)], axis=0)
 
     @cached_property
-    def _leverage_by_cluster(self) -> Array:
-        return _by_cluster(self.cells, self.gradient[1])
+    def _pull_by_cluster(self) -> Array:
+        return _by_cluster(self.cells, np.abs(self.gradient[1]))
 
     @cached_property
     def _tables(self) -> Array:
@@ -192,8 +190,8 @@ def compare_statistics(statistics: Mapping[str, Statistic], unit: float) -> list
         first, second = statistics[a], statistics[b]
         noise = cells.squares.spread.noise(sums[a, b][0], sums[a, b][1:])
         if (clusters := cells.clusters) is not None:
-            leverage = first._leverage_by_cluster - second._leverage_by_cluster if clusters.are_few else None
-            noise = clusters.noise(noise, first.by_cluster - second.by_cluster, leverage)
+            pull = first._pull_by_cluster + second._pull_by_cluster if clusters.are_few else None
+            noise = clusters.noise(noise, first.by_cluster - second.by_cluster, pull)
         return judge_gap(float(first.value - second.value), noise, first.noise.variance)
 
     return compare_pairs(statistics, test, unit)

@@ -71,13 +71,16 @@ class Clusters:
         """Of totals by cluster, along the first axis."""
         return first.T @ second * (len(first) / (len(first) - 1))
 
-    def noise(self, by_rows: Noise, totals: Array, leverages: Array | None) -> Noise:
-        """The rows' allowance for few responses stands. Given `leverages`, so does one for few clusters."""
+    def noise(self, by_rows: Noise, totals: Array, pulls: Array | None) -> Noise:
+        """The rows' allowance for few responses stands.
+
+        Given `pulls`, each cluster's sum of absolute leverages, there is one for few clusters too.
+        """
         variance = np.einsum("c...,c...->...", totals, totals) * (len(totals) / (len(totals) - 1))
-        if leverages is None:
+        if pulls is None:
             return Noise(variance, by_rows.padding, by_rows.drift)
         # Satterthwaite's count of the clusters that carry the statistic, less the two arms' means.
-        second, fourth = (leverages**2).sum(axis=0), ((leverages**2) ** 2).sum(axis=0)
+        second, fourth = (pulls**2).sum(axis=0), ((pulls**2) ** 2).sum(axis=0)
         carrying = np.where(fourth > 0, second**2 / np.where(fourth > 0, fourth, 1), len(totals))
         freedom = np.maximum(carrying - 2, 1)
-        return Noise(variance, by_rows.padding + variance / freedom, by_rows.drift, freedom)
+        return Noise(variance, np.maximum(by_rows.padding, variance / freedom), by_rows.drift, freedom)

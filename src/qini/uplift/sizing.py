@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.influence import Spread
 from qini.core.intervals import ALPHA
@@ -59,18 +60,22 @@ def plan(
         raise InputError(f"base_rate plus uplift is {rates[1]:g}, which is no rate. Give 0.01 for one point.")
     break_even = check_number("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
     break_even /= check_number("value", value, hint="Give the value of one response")
-    margin, shares = uplift - break_even, np.array([1 - treated_share, treated_share])
-    spread, z = Spread(0.0, 1 - 2 * float(rates @ shares), 1.0), NormalDist().inv_cdf(power)
+    shares, side = np.array([1 - treated_share, treated_share]), math.copysign(1, uplift - break_even)
+
+    def clearance(seen: Array, arms: Array) -> float:
+        """By how much the interval misses break-even, if the arms respond at these rates."""
+        leverage = side * np.array([-1, 1]) / arms
+        powers = np.array([arms @ leverage**power for power in (2, 3, 4)])
+        noise = Spread(0.0, 1 - 2 * float(seen @ shares), 1.0).noise((seen * (1 - seen) / arms).sum(), powers)
+        return float(side * (seen[1] - seen[0] - break_even) - noise.below())
 
     def is_enough(people: int) -> bool:
         arms = people * shares
-        leverage = np.array([-1, 1]) / arms
-        noise = spread.noise(
-            (rates * (1 - rates) / arms).sum(), np.array([arms @ leverage**k for k in (2, 3, 4)])
-        )
-        return (
-            arms.min() >= 10
-            and abs(margin) >= (noise.below() if margin > 0 else noise.above()) + z * noise.variance**0.5
+        # The interval's width varies from sample to sample along with its centre.
+        steps = np.diag(np.sqrt(rates * (1 - rates) / arms)) / 100
+        swings = [50 * (clearance(rates + step, arms) - clearance(rates - step, arms)) for step in steps]
+        return arms.min() >= 10 and clearance(rates, arms) >= NormalDist().inv_cdf(power) * math.hypot(
+            *swings
         )
 
     people = bisect_left(range(_MOST_PEOPLE), True, lo=2, key=is_enough)

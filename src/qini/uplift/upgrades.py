@@ -31,7 +31,8 @@ class Steps:
         rows: Array = np.arange(rewards.shape[1])
         held: Array = np.zeros(len(rows), np.uint8)
         priority: Array = np.full(1, np.inf)
-        reward = cost = np.zeros(1)
+        reward: Array = np.zeros(1)
+        cost: Array = np.zeros(1)
         layers = []
         while len(rows):
             best, offer = np.zeros(len(rows)), np.zeros(len(rows), np.uint8)
