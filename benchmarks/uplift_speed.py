@@ -8,7 +8,7 @@ from libuplift.metrics import Qini_coefficient
 from sklift.metrics import qini_auc_score
 
 from qini import uplift
-from timing import SCORES, command, compare, header
+from timing import SCORES, command, compare, header, race
 
 
 def experiment(rows, scores="normal", models=1, revenue=False):
@@ -47,6 +47,39 @@ def evaluation(rows, label, table, models=3, revenue=False, peer=False):
     )
 
 
+def designs(rows):
+    rng = np.random.default_rng(0)
+    data = experiment(rows, models=3)
+    data |= {"home": np.sort(rng.integers(rows // 2, size=rows)), "store": rng.integers(50, size=rows)}
+    data |= {
+        "chance": rng.uniform(0.4, 0.6, rows),
+        "two": rng.integers(2, size=rows),
+        "four": rng.integers(4, size=rows),
+    }
+
+    def evaluate(scores=("m0", "m1", "m2"), **design):
+        return lambda: uplift.evaluate(data, outcome="y", treatment="w", scores=scores, cost=0.01, **design)
+
+    def offers(arms, count):
+        menu = {
+            "scores": {i + 1: f"m{i}" for i in range(count)},
+            "costs": {i + 1: 1 + i / 2 for i in range(count)},
+        }
+        return lambda: uplift.evaluate_offers(data, outcome="y", treatment=arms, control=0, **menu)
+
+    print(f"\n| At {rows:,} rows | ms | Beside | ms | Ratio |\n" + "| --- " * 5 + "|")
+    plain, three = ("3 models", evaluate()), ("3 offers", offers("four", 3))
+    for pair in [
+        [("3 models, households", evaluate(cluster="home")), plain],
+        [("3 models, 50 stores", evaluate(cluster="store")), plain],
+        [("3 models, propensities", evaluate(propensity="chance")), plain],
+        [three, ("1 offer", offers("two", 1))],
+        [three, ("`evaluate`, 1 model", evaluate("m0"))],
+    ]:
+        (a, slow), (b, quick) = race(dict(pair), rounds=7).items()
+        print(f"| {a} | {slow * 1000:.0f} | {b} | {quick * 1000:.0f} | {slow / quick:.2f} |")
+
+
 def run(sizes):
     header("qini_coefficient")
     for rows in sizes:
@@ -64,6 +97,8 @@ def run(sizes):
     evaluation(10**5, "dict", dict, models=50)
     if is_full:
         evaluation(10**7, "dict", dict)
+
+    designs(10**6)
 
     scores = " ".join(f"--score {name}" for name in ("t_learner", "s_learner", "response", "tree", "random"))
     command(

@@ -83,4 +83,6 @@ class Clusters:
         second, fourth = (pulls**2).sum(axis=0), ((pulls**2) ** 2).sum(axis=0)
         carrying = np.where(fourth > 0, second**2 / np.where(fourth > 0, fourth, 1), len(totals))
         freedom = np.maximum(carrying - 2, 1)
-        return Noise(variance, np.maximum(by_rows.padding, variance / freedom), by_rows.drift, freedom)
+        # Residuals are too small where a few clusters set an arm's mean, beyond what m/(m - 1) mends.
+        shortfall = variance * np.maximum(1 / freedom - 1 / max(len(totals) - 2, 1), 0)
+        return Noise(variance, np.maximum(by_rows.padding, shortfall), by_rows.drift, freedom)

@@ -93,7 +93,7 @@ def toc_curve(
     views = _checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1)
     order = _order(views)
     tops = order.tally(views.effects.rows).points(slice(1, None))
-    heights = Rate(views.effects.coefficients).toc(tops) * views.experiment.outcome_unit
+    heights = Rate(views.effects).toc(tops) * views.experiment.outcome_unit
     return Curve("toc", tops.x / tops.x[-1], heights, order.keys())
 
 
@@ -143,7 +143,7 @@ def _curve(name: str, height: Height, views: Views) -> Curve:
 
 
 def _rates(views: Views) -> list[float]:
-    rate, sums = Rate(views.effects.coefficients), np.zeros(2)
+    rate, sums = Rate(views.effects), np.zeros(2)
     for piece, ends in _order(views).pieces(views.effects.rows):
         sums += rate.summand(piece, ends)
     return [value * views.experiment.outcome_unit for value in rate.values(sums, piece)]

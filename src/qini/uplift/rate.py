@@ -12,6 +12,7 @@ from qini.core.cells import Statistic
 from qini.core.curve import Height, area_gradient, beyond_chord, twice_under
 from qini.core.outline import Outline
 from qini.core.tally import Tally
+from qini.uplift.views import Effects
 
 DEFINITIONS = {
     "rate_qini": "Mean of the TOC curve times the share (grf's QINI)",
@@ -20,9 +21,9 @@ DEFINITIONS = {
 
 
 class Rate:
-    def __init__(self, coefficients: Array) -> None:
-        self._coefficients = coefficients
-        self._height = Height(self._running_effects, lambda tally: coefficients[..., None])
+    def __init__(self, effects: Effects) -> None:
+        self._coefficients, self._by_chance = effects.coefficients, effects.by_chance
+        self._height = Height(self._running_effects, lambda tally: effects.coefficients[..., None])
 
     def summand(self, piece: Tally, ends: Array) -> Array:
         """This piece's part of twice the area under M, and of the sum of weight times M/x over its rows."""
@@ -40,6 +41,8 @@ class Rate:
 
     def statistics(self, outline: Outline) -> list[Statistic]:
         gradients = area_gradient(outline.tally, self._height)[1], self._autoc_gradient(outline.tally)
+        for gradient in gradients:
+            self._allow_for_estimated_chance(gradient, outline.tally)
         values = self.values(outline.sums["rate"], outline.tally)
         return Statistic.several(list(zip(values, gradients, strict=True)), outline.cells)
 
@@ -50,6 +53,14 @@ class Rate:
 
     def _running_effects(self, tally: Tally) -> Array:
         return self._coefficients.ravel() @ tally.sums.reshape(self._coefficients.size, -1)
+
+    def _allow_for_estimated_chance(self, gradient: Array, tally: Tally) -> None:
+        """Each row also moves the treated share, by which all effect scores are divided."""
+        if self._by_chance is not None:
+            kernel = gradient[1, 1] / self._coefficients[1, 1]
+            slope = np.einsum("ka,kag,g", self._by_chance, np.diff(tally.sums), kernel)
+            whole = tally.x[-1]
+            gradient[0] += slope * (np.arange(2) - tally.weight[1, -1] / whole)[:, None] / whole
 
     def _autoc_gradient(self, tally: Tally) -> Array:
         """Of the mean of effect score times -ln(share) - 1, where the share moves with the weights."""

@@ -38,7 +38,7 @@ class Scorer:
         self._coefficients = Coefficients(views.curves.is_binary, self._unit)
 
     def measure(self, score: Array, share: float | None) -> Measured:
-        views, order, rate = self._views, Order.of(score), Rate(self._views.effects.coefficients)
+        views, order, rate = self._views, Order.of(score), Rate(self._views.effects)
         curves, gains, effects = map(views.sampling, (views.curves, views.gains, views.effects.rows))
         summands: dict[int, dict[str, Summand]] = defaultdict(dict)
         summands[id(curves)] |= self._coefficients.summands()

@@ -21,6 +21,7 @@ class Effects:
 
     rows: Rows
     coefficients: Array
+    by_chance: Array | None = None  # their derivatives by the chance of treatment, if that was estimated
 
 
 class Views:
@@ -53,7 +54,8 @@ class Views:
         baseline = self._baseline(*self.arm_means) if self.experiment.predictions is None else 0.0
         if np.ndim(chance) == 0:
             by_total = np.array([-1 / (1 - chance), 1 / chance])
-            return Effects(self.gains, np.array([-baseline * by_total, by_total]))
+            by_chance = np.outer([baseline, -1], by_total**2) if self.experiment.propensity is None else None
+            return Effects(self.gains, np.outer([-baseline, 1], by_total), by_chance)
         rows = self.experiment.rows
         scores = (self.gains.value - baseline) / (chance + rows.arm - 1)
         return Effects(
