@@ -4,11 +4,12 @@ Each row climbs the upper concave hull of its offers' costs and predicted reward
 offer. Each step's priority is its added reward over its added cost.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, blocks
 from qini.core.concentration import TOTAL, Lineup
 from qini.core.curve import steepness
 from qini.core.design import Part
@@ -28,38 +29,33 @@ class Steps:
 
     @classmethod
     def of(cls, rewards: Array, costs: Array) -> "Steps":
-        rows: Array = np.arange(rewards.shape[1])
-        held: Array = np.zeros(len(rows), np.uint8)
-        priority: Array = np.full(1, np.inf)
-        reward: Array = np.zeros(1)
-        cost: Array = np.zeros(1)
-        layers = []
-        while len(rows):
-            best, offer = np.zeros(len(rows)), np.zeros(len(rows), np.uint8)
-            added_cost = np.zeros(len(rows))
-            for place in range(len(rewards)):
-                extra = costs[place] - cost
-                with np.errstate(divide="ignore", invalid="ignore"):
-                    slope = (rewards[place] - reward) / extra
-                # Of offers in a straight line, the dearest: so no two steps of a row tie.
-                better = (
-                    (extra > 0) & (slope > 0) & ((slope > best) | ((slope == best) & (extra > added_cost)))
-                )
-                np.copyto(best, slope, where=better)
-                np.copyto(added_cost, extra, where=better)
-                np.copyto(offer, place + 1, where=better)
-            moves = np.flatnonzero(offer)
-            # Rounding must not put a step ahead of the one it follows.
-            priority = np.minimum(best, np.nextafter(priority, 0))[moves]
-            layers.append((rows[moves], held[moves], offer[moves], added_cost[moves], priority))
-            chosen = offer[moves].astype(np.intp) - 1
-            reward, cost = rewards[chosen, moves], costs[chosen, moves]
-            more = np.flatnonzero(cost < costs.max(axis=0)[moves])
-            rows, held, reward, cost, priority = (
-                own[more] for own in (rows[moves], offer[moves], reward, cost, priority)
-            )
-            rewards, costs = rewards[:, moves[more]], costs[:, moves[more]]
+        layers = (
+            layer
+            for block in blocks(rewards.shape[1])
+            for layer in _climb(np.arange(block.start, block.stop), rewards[:, block], costs[:, block])
+        )
         return cls(*map(np.concatenate, zip(*layers, strict=True)))
+
+
+def _climb(rows: Array, rewards: Array, costs: Array) -> Iterator[tuple[Array, ...]]:
+    """Every row's first step, then every second one, and so on. Rewards and costs are beyond those held."""
+    held: Array = np.zeros(len(rows), np.uint8)
+    priority: Array = np.full(len(rows), np.inf)
+    numbers = np.arange(len(rewards), 0, -1, dtype=np.uint8)[:, None]
+    for _ in range(len(rewards)):
+        is_dearer = costs > 0
+        slopes = rewards * is_dearer / (costs * is_dearer + ~is_dearer)
+        best = slopes.max(axis=0)
+        # Of offers in a straight line the dearest, so that no two steps of a row tie; then the first.
+        reach = costs * (slopes == best)
+        added_cost = reach.max(axis=0)
+        offer = len(rewards) + 1 - (numbers * (reach == added_cost)).max(axis=0)
+        moves = np.flatnonzero(best > 0)
+        rows, source, held, added_cost = (own.take(moves) for own in (rows, held, offer, added_cost))
+        priority = np.minimum(best, priority * (1 - 1e-15)).take(moves)  # rounding must not reorder steps
+        yield rows, source, held, added_cost, priority
+        rewards = rewards.take(moves, axis=1) - rewards[held - 1, moves]
+        costs = costs.take(moves, axis=1) - added_cost
 
 
 @dataclass(frozen=True)
