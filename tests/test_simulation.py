@@ -6,7 +6,7 @@ import inequality_simulation
 import ranking_simulation
 from uplift_simulation import Design, misses, simulate
 
-RUNS = 300
+RUNS = 500
 
 
 @pytest.mark.parametrize(

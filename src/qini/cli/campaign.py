@@ -8,9 +8,12 @@ from click import option
 
 from qini import uplift
 from qini.cli.files import read_report, replacing, write_csv
-from qini.cli.output import column, drop_missing_option, json_option, refusing_bad_input, show
+from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result, working
 from qini.core.errors import InputError
-from qini.render.text import percent, printable
+from qini.core.results import Result
+from qini.data.file import File
+from qini.render.blocks import printable
+from qini.render.text import percent
 from qini.uplift.assignment import assign_records
 
 
@@ -23,7 +26,6 @@ def _amount(text: str) -> float | str:
 
 
 @click.command()
-@click.argument("file")
 @column("--outcome", required=True, help="0/1, or an amount. More is better.")
 @column("--treatment", required=True, help="Which arm each person was in.")
 @option("--control", metavar="LABEL", required=True, help="The arm that got no offer.")
@@ -45,24 +47,21 @@ def _amount(text: str) -> float | str:
 )
 @option("--mu", nargs=2, multiple=True, metavar="LABEL COLUMN", help="For every arm: its predicted outcomes.")
 @drop_missing_option
-@json_option
+@reads_a_file
+@shows_a_result
 def offers(
-    file: str, as_json: bool, offer: Any, value: str, budget: Any, propensity: Any, mu: Any, **options: Any
-) -> None:
+    file: File, offer: Any, value: str, budget: Any, propensity: Any, mu: Any, **options: Any
+) -> Result:
     """Share a budget among several treatments."""
     options |= {
         "scores": {label: score for label, score, _ in offer},
         "costs": {label: _amount(cost) for label, _, cost in offer},
         "propensity": {label: _amount(chance) for label, chance in propensity} or None,
     }
-    with refusing_bad_input():
-        if len(options["scores"]) < len(offer):
-            raise InputError("Two --offer options name the same arm. Give each once.")
-    show(
-        lambda: uplift.evaluate_offers(
-            file, value=_amount(value), budgets=budget or None, mu=dict(mu) or None, **options
-        ),
-        as_json,
+    if len(options["scores"]) < len(offer):
+        raise InputError("Two --offer options name the same arm. Give each once.")
+    return uplift.evaluate_offers(
+        file, value=_amount(value), budgets=budget or None, mu=dict(mu) or None, **options
     )
 
 
@@ -79,25 +78,25 @@ def offers(
     "--cost", type=float, default=0.0, help="Of treating one person, to show a profit and not just an effect."
 )
 @option("--value", type=float, default=1.0, help="Of one response.  [default: 1]")
-@json_option
-def plan(as_json: bool, expected: float, **options: Any) -> None:
+@shows_a_result
+def plan(expected: float, **options: Any) -> Result:
     """Say how many people an experiment needs."""
-    show(lambda: uplift.plan(uplift=expected, **options), as_json)
+    return uplift.plan(uplift=expected, **options)
 
 
 @click.command("list")
-@click.argument("file")
 @option("--report", metavar="FILE", required=True, help="What `uplift --json` or `offers --json` printed.")
 @option("--out", metavar="FILE", required=True, help="The CSV file to write.")
 @column("--id", help="Identifies each person.  [default: the row's number]")
 @option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
 @option("--budget", type=float, help="For offers: which of the report's budgets to follow.")
 @option("--best-plan", is_flag=True, help="Follow the best plan whatever the verdict.")
+@reads_a_file
 def write_list(
-    file: str, report: str, out: str, id: str | None, seed: int, budget: float | None, best_plan: bool
+    file: File, report: str, out: str, id: str | None, seed: int, budget: float | None, best_plan: bool
 ) -> None:
     """Write who is to be treated, from a new file of scores."""
-    with refusing_bad_input(), replacing(out, file, report) as draft:
+    with working(), replacing(out, str(file.path), report) as draft:
         assigned, records = assign_records(read_report(report), file, id, seed, budget, best_plan)
         chosen = np.flatnonzero(assigned)
         columns = {"row": (chosen + 1).tolist()}

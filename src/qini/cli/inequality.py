@@ -5,9 +5,10 @@ from typing import Any
 import click
 from click import option
 
-from qini.cli.output import column, drop_missing_option, json_option, show
+from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
 from qini.core.errors import InputError
 from qini.core.results import Result
+from qini.data.file import File
 from qini.data.tables import read_roles
 from qini.inequality import evaluate, from_brackets, from_groups
 
@@ -16,7 +17,6 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 
 
 @click.command()
-@click.argument("file")
 @column("--value", multiple=True, help="Records: the incomes. Repeat to compare columns.")
 @column("--weight", help="Sampling weights.")
 @column("--strata", help="The strata within which units were sampled.")
@@ -37,18 +37,19 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 @column("--counts", help="Brackets: the number of people in each.")
 @column("--means", help="Groups or brackets: each one's mean.")
 @option("--overall-mean", type=float, help="Brackets: everyone's mean.")
-@json_option
-def inequality(file: str, as_json: bool, **options: Any) -> None:
+@reads_a_file
+@shows_a_result
+def inequality(file: File, **options: Any) -> Result:
     """Measure the Gini and its relatives.
 
     FILE holds records (give --value), groups such as deciles (--population, with --income or --means),
     or brackets (--lower and --counts).
     """
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
-    show(lambda: _measure(file, given), as_json)
+    return _measure(file, given)
 
 
-def _measure(file: str, given: dict[str, Any]) -> Result:
+def _measure(file: File, given: dict[str, Any]) -> Result:
     if "value" in given and not given.keys() & (_GROUPS | _BRACKETS):
         return evaluate(file, **given)
     are_groups = "population" in given and given.keys() <= _GROUPS

@@ -5,7 +5,9 @@ from typing import Any
 import click
 from click import option
 
-from qini.cli.output import column, drop_missing_option, json_option, show
+from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
+from qini.core.results import Result
+from qini.data.file import File
 from qini.uplift import evaluate, reference_population
 
 _ABOUT_THE_DEMO = """
@@ -15,7 +17,6 @@ For your own file: qini uplift --help"""
 
 
 @click.command()
-@click.argument("file")
 @column("--outcome", required=True, help="0/1, or an amount. More is better.")
 @column("--treatment", required=True, help="Which arm each person was in.")
 @column(
@@ -38,20 +39,23 @@ For your own file: qini uplift --help"""
 @option("--treated", metavar="LABEL", help="The treated arm, where that would need a guess.")
 @option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
 @drop_missing_option
-@json_option
-def uplift(file: str, as_json: bool, **options: Any) -> None:
+@reads_a_file
+@shows_a_result
+def uplift(file: File, **options: Any) -> Result:
     """Say which model, for how many people, and how sure.
 
-    FILE is a randomized experiment, as CSV or Parquet, with one row for each person.
+    FILE is a randomized experiment with one row for each person: CSV, Parquet, Excel, or - for
+    standard input.
     """
-    show(lambda: evaluate(file, **options), as_json)
+    return evaluate(file, **options)
 
 
 @click.command()
-@json_option
-def demo(as_json: bool) -> None:
+@shows_a_result
+def demo() -> Result:
     """Run uplift on a built-in simulated experiment."""
+    context = click.get_current_context()
+    if not context.params["as_json"]:
+        context.call_on_close(lambda: click.echo(_ABOUT_THE_DEMO))
     columns: dict[str, Any] = {"outcome": "outcome", "treatment": "treated", "scores": ["model", "random"]}
-    show(lambda: evaluate(reference_population(), **columns, cost=0.3, value=10), as_json)
-    if not as_json:
-        click.echo(_ABOUT_THE_DEMO)
+    return evaluate(reference_population(), **columns, cost=0.3, value=10)

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from qini.core.arrays import Array
 from qini.core.version import __version__
 
@@ -80,9 +82,29 @@ class Curve:
     x: Array
     y: Array
     thresholds: Array  # the score or value of the group that ends at each point after the origin
+    gini: float | None = None  # of a Lorenz curve
 
     def __iter__(self) -> Iterator[Array]:
         return iter((self.x, self.y))
+
+    @classmethod
+    def sampled(cls, name: str, x: Array, y: Array) -> "Curve":
+        """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
+        shares = np.linspace(0, 1, 201)
+        return cls(name, shares, np.interp(shares, x, y), np.empty(0))
+
+    def plot(self, ax: Any = None) -> Any:
+        """Draws on matplotlib axes, new ones by default, and returns them."""
+        return _views().plot(self, ax)
+
+    def to_pandas(self) -> Any:
+        return _views().to_pandas(self, None)
+
+    def to_polars(self) -> Any:
+        return _views().to_polars(self, None)
+
+    def _repr_html_(self) -> str:
+        return _views().html(self, is_fragment=True)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -96,20 +118,44 @@ class Result:
         """What the command prints with `--json`."""
         return plain(self)
 
+    def plot(self, ax: Any = None, *, kind: str | None = None) -> Any:
+        """Draws the main picture, or that `kind`, on matplotlib axes (by default new), and returns them."""
+        return _views().plot(self, ax, kind)
+
+    def to_html(self) -> str:
+        """One offline page."""
+        return _views().html(self, is_fragment=False)
+
+    def to_pandas(self, table: str | None = None) -> Any:
+        """The main table, or the one named."""
+        return _views().to_pandas(self, table)
+
+    def to_polars(self, table: str | None = None) -> Any:
+        return _views().to_polars(self, table)
+
+    def _repr_html_(self) -> str:
+        return _views().html(self, is_fragment=True)
+
     def __repr__(self) -> str:
         from qini.render import describe
 
         return describe(self)
 
 
+def _views() -> Any:
+    from qini.render import views
+
+    return views
+
+
 def plain(result: Any) -> Any:
-    """A result as the dicts, lists, text and numbers of JSON."""
+    """A result as the dicts, lists, text and numbers of JSON. Fields without `repr` are for pictures."""
     if isinstance(result, Estimate):
         return result.to_dict()
     if isinstance(result, Curve):
         return {"x": result.x.tolist(), "y": result.y.tolist()}
     if is_dataclass(result):
-        return {field.name: plain(getattr(result, field.name)) for field in fields(result) if field.repr}
+        return {own.name: plain(getattr(result, own.name)) for own in fields(result) if own.repr}
     if isinstance(result, dict):
         return {key: plain(item) for key, item in result.items()}
     if isinstance(result, list):

@@ -1,13 +1,13 @@
 """Named columns out of a data frame, a dict of arrays or a file."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from numbers import Integral
-from pathlib import Path
 from typing import Any
 
 from qini.core.errors import InputError
 from qini.data.columns import Column
+from qini.data.file import File
 from qini.data.names import find_columns
 
 MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
@@ -56,11 +56,11 @@ def read_roles(data: Any, **roles: str | list[str] | None) -> dict[str, Any]:
     }
 
 
-def _read_columns(data: Any, names: Sequence[str], verbatim: Sequence[bool]) -> list[Any]:
-    if isinstance(data, str | os.PathLike):
+def _read_columns(data: Any, names: list[str], verbatim: list[bool]) -> list[Any]:
+    if isinstance(data, str | os.PathLike | File):
         from qini.data.files import read_file  # DuckDB is slow to import
 
-        return read_file(Path(data), names, verbatim)
+        return read_file(data if isinstance(data, File) else File(data), names, verbatim)
     if isinstance(data, Mapping):
         columns = list(data.values())
         return [columns[place] for place in find_columns(names, list(data), "the data")]

@@ -8,6 +8,7 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.design import Design
 from qini.core.errors import InputError
+from qini.core.progress import announce
 from qini.core.sort import sort_rows
 from qini.core.tally import Rows
 from qini.data.options import check_finite, check_share
@@ -83,6 +84,7 @@ def evaluate(
     survey = _Survey(design, Wanted(alpha, epsilon, top, ranks, categories))
 
     rows, unit = records.amounts(title("value", values[0]))
+    announce("Measuring")
     whole = Domain(rows, design)
     overall = survey.summarize(whole, unit, compared_as=str(values[0]) if len(values) > 1 else None)
     columns = {str(values[0]): overall}
@@ -142,6 +144,7 @@ class _Survey:
         order, ends = sort_rows(-group)
         summaries = {}
         for place, members in enumerate(np.split(order, np.flatnonzero(ends)[:-1] + 1)):
+            announce(f"Measuring group {place + 1:,} of {len(labels):,}")
             domain, label = Domain(rows, self._design, members), labels[place]
             summaries[label] = self.summarize(domain, unit, label if len(labels) <= MOST_COMPARED else None)
             split.add(place, domain)

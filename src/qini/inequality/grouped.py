@@ -25,7 +25,7 @@ class Classes:
     def of(cls, sizes: Array, means: Array) -> "Classes":
         rows = Rows(means[sizes > 0], sizes[sizes > 0], np.zeros(np.count_nonzero(sizes), np.uint8), arms=1)
         lorenz = Lorenz.of(rows)
-        return cls(lorenz.curve("lorenz", lorenz.total, 1), max(0.0, lorenz.gini.value))
+        return cls(lorenz.curve("lorenz", lorenz.total, 1), lorenz.gini_value())
 
 
 def bare(value: float) -> Estimate:

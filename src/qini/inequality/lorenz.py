@@ -6,7 +6,8 @@ from functools import cached_property
 import numpy as np
 
 from qini.core.arrays import Array, dot
-from qini.core.concentration import Lineup
+from qini.core.concentration import TOTAL, Lineup
+from qini.core.curve import area
 from qini.core.errors import Undefined
 from qini.core.linearized import Linearized
 from qini.core.results import Curve
@@ -41,6 +42,11 @@ class Lorenz:
         check_mean(self.lineup.mean.value, self.lineup.rows.value[0])
         return self.half_mean_difference / self.lineup.mean
 
+    def gini_value(self) -> float:
+        """Without the work of its influences."""
+        tally = self.lineup.tally
+        return max(0.0, -2 * area(tally.blocks(), TOTAL)[0] * float(tally.x[-1]) / self.total)
+
     def shares_below(self, fractions: Array) -> Array:
         """A person who straddles a cut is split."""
         return self.lineup.tally.at(fractions).total[0] / self.total
@@ -48,6 +54,10 @@ class Lorenz:
     def curve(self, name: str, divisor: float, unit: float) -> Curve:
         tally, values = self.lineup.tally, self.lineup.rows.value[self.lineup.last_places]
         return Curve(name, tally.x / tally.x[-1], tally.total[0] / divisor, values * unit)
+
+    def sampled(self) -> Curve:
+        shares = np.linspace(0, 1, 201)
+        return Curve.sampled("lorenz", shares, self.shares_below(shares))
 
     def quantile(self, fraction: float, *, smooth: bool) -> tuple[float, int]:
         """The least value that the fraction reaches, and how many rows lie below it.

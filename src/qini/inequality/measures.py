@@ -6,6 +6,7 @@ undefined is NaN, with an `UndefinedWarning`.
 """
 
 import math
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -47,7 +48,7 @@ def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The share of the total held by each bottom share of people."""
     rows, unit = _amounts(values, weight)
     lorenz = Lorenz.of(rows)
-    return lorenz.curve("lorenz", lorenz.total, unit)
+    return replace(lorenz.curve("lorenz", lorenz.total, unit), gini=lorenz.gini_value())
 
 
 def generalized_lorenz_curve(values: Any, *, weight: Any = None) -> Curve:

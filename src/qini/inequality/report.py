@@ -32,6 +32,7 @@ class Summary:
     concentration_index: Estimate | None
     entropy: Estimate | None
     normalized_entropy: Estimate | None
+    lorenz_curve: Curve | None = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)
@@ -113,4 +114,4 @@ class GroupedReport(Result):
 class DistributionReport(Result):
     gini: Estimate
     lorenz: Curve | None  # at every percent
-    lorenz_at: Callable[[Any], Any] = field(repr=False)  # at any fractions
+    lorenz_at: Callable[[Any], Any] = field(repr=False, compare=False)  # at any fractions

@@ -7,6 +7,7 @@ import numpy as np
 
 from qini.core.compare import compare_pairs
 from qini.core.intervals import ALPHA
+from qini.core.progress import announce
 from qini.data.outcomes import events, events_or_amounts, premiums, relativity_ranks
 from qini.data.records import Records
 from qini.data.sample import MISSING, ZERO_WEIGHT
@@ -55,6 +56,7 @@ def evaluate(
 
     models = {}
     for name in scores:
+        announce(f"Measuring {name}")
         score, ordered = title("score", name), None
         if prices is not None:
             ordered = judge.ordered_gini(relativity_ranks(records, score, prices), prices)

@@ -11,9 +11,9 @@ from qini.core.design import Caution, Design
 from qini.core.errors import Undefined
 from qini.core.intervals import Noise, interval
 from qini.core.linearized import Linearized
-from qini.core.results import Estimate
+from qini.core.results import Curve, Estimate
 from qini.core.tally import Rows
-from qini.ranking.formulas import greatest_separation, per_premium, positive_total, rankable
+from qini.ranking.formulas import greatest_separation, per_premium, positive_total, rankable, roc_points
 from qini.ranking.report import Model
 
 _NOT_EVENTS = Estimate.undefined("the outcome is an amount, not two classes")
@@ -38,15 +38,21 @@ class Judge:
             lineup = Lineup.of(score, self._rankable)
         except Undefined as reason:
             undefined = Estimate.undefined(str(reason))
-            return Model(undefined, undefined, undefined, undefined, ordered_gini)
+            return Model(undefined, undefined, undefined, undefined, ordered_gini, None, None)
         lead = self._lead(lineup)
         self.ginis[name] = own = lead / self._best_lead
         gini = self._estimate(own, self._is_delong).within(-1, 1)
+        tops = lineup.tally.at(np.linspace(0, 1, 801))
         if not self._rows.is_binary:
-            return Model(gini, self._over_mean(lead, self._mean), _NOT_EVENTS, _NOT_EVENTS, ordered_gini)
+            raw, total = self._over_mean(lead, self._mean), tops.total[0]
+            gains = None if raw.reason else Curve.sampled("gains", tops.x / tops.x[-1], total / total[-1])
+            return Model(gini, raw, _NOT_EVENTS, _NOT_EVENTS, ordered_gini, gains, None)
         raw = self._estimate(own * self._mean.times(-1, plus=1)).within(-1, 1)
         ks = Estimate(greatest_separation(lineup.tally), None, None, None)
-        return Model(gini, raw, gini.times(0.5, plus=0.5), ks, ordered_gini)
+        (false_rate, true_rate), rate = roc_points(tops), self._mean.value
+        gains = Curve.sampled("gains", rate * true_rate + (1 - rate) * false_rate, true_rate)
+        roc = Curve("roc", false_rate, true_rate, np.empty(0))
+        return Model(gini, raw, gini.times(0.5, plus=0.5), ks, ordered_gini, gains, roc)
 
     def ordered_gini(self, relativity: Array, premium: Array) -> Estimate:
         rows = per_premium(self._rows, premium)

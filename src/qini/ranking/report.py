@@ -1,8 +1,8 @@
 """What `evaluate` returns. docs/json.md explains each field."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from qini.core.results import Comparison, Estimate, Result
+from qini.core.results import Comparison, Curve, Estimate, Result
 
 
 @dataclass(frozen=True)
@@ -12,6 +12,8 @@ class Model:
     auc: Estimate
     ks: Estimate
     ordered_gini: Estimate | None
+    gains_curve: Curve | None = field(repr=False, compare=False)
+    roc_curve: Curve | None = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

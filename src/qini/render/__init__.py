@@ -1,12 +1,17 @@
-"""Results as text. Nothing is computed here."""
+"""Results as text, pictures, pages and tables. Nothing is computed here.
+
+A result of the package `qini.<job>` is served by the modules `<job>_text` and `<job>_page`.
+"""
 
 from importlib import import_module
+from types import ModuleType
 
-from qini.core.results import Result
 
-
-def describe(result: Result) -> str:
-    """A result of the package `qini.<job>` is described by the module `<job>_text`."""
+def module_for(result: object, kind: str) -> ModuleType:
     job = type(result).__module__.split(".")[1]
-    sections = import_module(f"qini.render.{job}_text").sections(result)
-    return "\n\n".join("\n".join(lines) for lines in sections if lines)
+    return import_module(f"qini.render.{job}_{kind}")
+
+
+def describe(result: object) -> str:
+    sections = module_for(result, "text").sections(result)
+    return "\n\n".join("\n".join(line for block in own for line in block.lines()) for own in sections if own)

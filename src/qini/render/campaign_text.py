@@ -1,26 +1,20 @@
 """Reports on several offers, and on the size of an experiment, in plain words."""
 
 from qini.core.intervals import ALPHA
-from qini.render.text import (
-    decimals_for,
-    labelled,
-    number,
-    paragraph,
-    percent,
-    rows_left_out,
-    table,
-    with_intervals,
-)
+from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
+from qini.render.text import decimals_for, number, percent, rows_left_out, with_intervals
 from qini.uplift.offers import OffersReport
 from qini.uplift.sizing import SampleSize
 
 
-def sample_size(size: SampleSize) -> list[list[str]]:
+def sample_size(size: SampleSize) -> list[Blocks]:
     aim = "pays" if size.uplift > size.break_even else "loses"
     if not size.break_even:
         aim = "has an effect"
     return [
-        [f"You need {size.people:,} people: {size.treated:,} treated and {size.control:,} controls."],
+        paragraph(
+            f"You need {size.people:,} people: {size.treated:,} treated and {size.control:,} controls."
+        ),
         paragraph(
             f"If treatment takes the response rate from {100 * size.base_rate:.4g}% to "
             f"{100 * (size.base_rate + size.uplift):.4g}%, they give a chance of {percent(size.power)} "
@@ -30,7 +24,7 @@ def sample_size(size: SampleSize) -> list[list[str]]:
     ]
 
 
-def offers(report: OffersReport) -> list[list[str]]:
+def offers(report: OffersReport) -> list[Blocks]:
     allocations = report.allocations
     decimals = max(0, decimals_for(allocations[0].spend))
     columns = [["Spend", *(number(own.spend, decimals) for own in allocations)]]
@@ -53,10 +47,10 @@ def offers(report: OffersReport) -> list[list[str]]:
         paragraph(_headline(report, decimals)),
         table(list(zip(*columns, strict=True)), ">" * (len(report.scores) + 1) + "<<<<"),
         labelled("Experiment", facts + left_out),
-        [
+        paragraphs(
             "Assumes random treatment, and scores made without these people's outcomes.",
             f"qini {report.version}",
-        ],
+        ),
     ]
 
 

@@ -1,6 +1,7 @@
 """The part of an uplift report that looks beyond the Qini coefficient."""
 
-from qini.render.text import decimals_for, labelled, number, percent, table, with_intervals
+from qini.render.blocks import Blocks, labelled, table
+from qini.render.text import decimals_for, number, percent, with_intervals
 from qini.uplift.report import Report
 
 _QUESTIONS = {
@@ -13,11 +14,11 @@ _QUESTIONS = {
 _ANSWERS = {"pass": "yes", "fail": "NO", "cannot tell": "?"}
 
 
-def sections(report: Report, leader: str) -> list[list[str]]:
+def sections(report: Report, leader: str) -> list[Blocks]:
     return [_all_models(report), _bands(report, leader), _checks(report, leader)]
 
 
-def _all_models(report: Report) -> list[str]:
+def _all_models(report: Report) -> Blocks:
     models = report.models.values()
     columns = [
         ["Model", *report.models],
@@ -29,7 +30,7 @@ def _all_models(report: Report) -> list[str]:
     return table(list(zip(*columns, strict=True)), "<" * len(columns))
 
 
-def _bands(report: Report, name: str) -> list[str]:
+def _bands(report: Report, name: str) -> Blocks:
     bands = report.models[name].bands
     decimals = decimals_for(bands[0].mean_score - bands[-1].mean_score or bands[0].mean_score)
     columns = [
@@ -44,7 +45,7 @@ def _bands(report: Report, name: str) -> list[str]:
     return table(list(zip(*columns, strict=True)), "<><>")
 
 
-def _checks(report: Report, name: str) -> list[str]:
+def _checks(report: Report, name: str) -> Blocks:
     checks, lines = report.models[name].checks, []
     width = max(len(_QUESTIONS[check]) for check in checks)
     for question, check in checks.items():

@@ -3,64 +3,55 @@
 from qini.core.intervals import ALPHA
 from qini.core.results import Estimate
 from qini.inequality.report import Contrast, DistributionReport, GroupedReport, Report, Summary
-from qini.render.text import (
-    labelled,
-    paragraph,
-    percent,
-    probability,
-    rounded,
-    rows_left_out,
-    shared_decimals,
-    table,
-    with_intervals,
-)
+from qini.render.blocks import Blocks, labelled, paragraph, table
+from qini.render.text import percent, probability, rounded, rows_left_out, shared_decimals, with_intervals
 
 _MOST_PAIRS_SHOWN = 15
 _MOST_GROUPS_SHOWN = 60
 
 
-def sections(report: Report | GroupedReport | DistributionReport) -> list[list[str]]:
+def sections(report: Report | GroupedReport | DistributionReport) -> list[Blocks]:
     if isinstance(report, Report):
-        parts = [_headline, _sample, _measures, _side_by_side, _contrasts, _splits, _sources]
+        parts = [headline, sample, measures, side_by_side, contrasts, splits, sources]
         body = [part(report) for part in parts]
     elif report.gini.reason is not None:
         body = [paragraph(f"The Gini is undefined: {report.gini.reason}.")]
     elif isinstance(report, GroupedReport):
         body = _grouped(report)
     else:
-        body = [[f"The Gini is {report.gini.value:.6f}."]]
-    return [*body, [f"qini {report.version}"]]
+        body = [paragraph(f"The Gini is {report.gini.value:.6f}.")]
+    return [*body, paragraph(f"qini {report.version}")]
 
 
-def _grouped(report: GroupedReport) -> list[list[str]]:
+def _grouped(report: GroupedReport) -> list[Blocks]:
     gini = report.gini
-    headline = f"The Gini is about {gini.value:.4f}"
+    answer = f"The Gini is about {gini.value:.4f}"
     if gini.low is not None and gini.high is not None:
-        headline += f", and lies between {gini.low:.4f} and {gini.high:.4f}"
+        answer += f", and lies between {gini.low:.4f} and {gini.high:.4f}"
     facts = [f"The estimate is {report.method}.", *report.notes]
     if gini.high is not None:
         facts.append("The bounds assume that groups do not overlap and no income is negative.")
     trapezoid = f"The trapezoid value is {report.trapezoid.value:.4f}. It takes all in a group to be equal."
-    return [[f"{headline}."], labelled(f"{report.rows} groups", [trapezoid, *facts])]
+    return [paragraph(f"{answer}."), labelled(f"{report.rows} groups", [trapezoid, *facts])]
 
 
-def _headline(report: Report) -> list[str]:
+def headline(report: Report) -> Blocks:
     name = report.settings.value
     if report.gini.reason is not None:
         return paragraph(f"The Gini of {name} is undefined: {report.gini.reason}.")
     decimals = min(4, max(3, shared_decimals([report.gini])))
     lines = paragraph(f"The Gini of {name} is {with_intervals([report.gini], decimals)[0]}.")
     if report.corrected_gini and report.rows > 1:
-        sample, jackknife = (
+        by_size, jackknife = (
             rounded(report.corrected_gini[kind], decimals) for kind in ("sample", "jackknife")
         )
         lines += paragraph(
-            f"Corrected for the small sample it is {sample} by n/(n-1), or {jackknife} by the jackknife."
+            f"Corrected for the small sample it is {by_size} by n/(n-1), or {jackknife} by the jackknife."
         )
     return lines
 
 
-def _sample(report: Report) -> list[str]:
+def sample(report: Report) -> Blocks:
     settings = report.settings
     facts = [f"{report.rows:,} rows"]
     if settings.cluster is not None:
@@ -94,7 +85,7 @@ def _names(report: Report) -> dict[str, str]:
     }
 
 
-def _measures(report: Report) -> list[str]:
+def measures(report: Report) -> Blocks:
     estimates = {
         label: getattr(report, name) for name, label in _names(report).items() if getattr(report, name)
     }
@@ -102,14 +93,16 @@ def _measures(report: Report) -> list[str]:
         f"Share of the top {percent(float(top))}": share for top, share in report.top_shares.items()
     }
     estimates["Share of the bottom 50%"] = report.lorenz["0.5"]
-    return table([[label, _alone(estimate)] for label, estimate in estimates.items()], "<<", "  ")
+    return table(
+        [[label, _alone(estimate)] for label, estimate in estimates.items()], "<<", "  ", has_header=False
+    )
 
 
 def _alone(estimate: Estimate) -> str:
     return with_intervals([estimate])[0] if estimate.reason is None else f"undefined: {estimate.reason}"
 
 
-def _side_by_side(report: Report) -> list[str]:
+def side_by_side(report: Report) -> Blocks:
     summaries: dict[str, Summary] = report.groups or report.columns or {}
     if not summaries:
         return []
@@ -125,17 +118,17 @@ def _side_by_side(report: Report) -> list[str]:
     means = [own.mean for own in shown.values()]
     columns.append(["Mean", *(rounded(mean, shared_decimals(means)) for mean in means)])
     rest = len(summaries) - len(shown)
-    more = [f"{rest:,} more groups are in the JSON. So many are not compared in pairs."] * (rest > 0)
+    more = paragraph(f"{rest:,} more groups are in the JSON. So many are not compared in pairs.") * (rest > 0)
     return table(list(zip(*columns, strict=True)), "<><<<>") + more
 
 
-def _contrasts(report: Report) -> list[str]:
+def contrasts(report: Report) -> Blocks:
     if not report.comparisons:
         return []
     pairs = sorted(report.comparisons, key=lambda pair: pair.p_value)
     shown = pairs if len(pairs) <= _MOST_PAIRS_SHOWN else [pair for pair in pairs if pair.p_value < ALPHA]
     shown = shown[:_MOST_PAIRS_SHOWN]
-    lines = []
+    lines: Blocks = []
     if shown:
         rows = [["Pair", "Difference in Gini", "Do they differ?", "Lorenz curves"]]
         for pair, gap in zip(shown, with_intervals([pair.difference for pair in shown]), strict=True):
@@ -147,7 +140,7 @@ def _contrasts(report: Report) -> list[str]:
         summary = (
             f"{differing:,} of {len(pairs):,} pairs are shown to differ in Gini, allowing for their number."
         )
-        lines.append(summary + " All are in the JSON." * (len(shown) < len(pairs)))
+        lines += paragraph(summary + " All are in the JSON." * (len(shown) < len(pairs)))
     return lines
 
 
@@ -159,28 +152,28 @@ def _order(pair: Contrast) -> str:
     return more_equal[pair.dominance] + crossing if pair.dominance in more_equal else "they cross"
 
 
-def _splits(report: Report) -> list[str]:
+def splits(report: Report) -> Blocks:
     if not report.decomposition:
         return []
-    splits = report.decomposition.values()
+    parts = report.decomposition.values()
     columns = [
         [f"Split by {report.settings.by}", *(_names(report)[name] for name in report.decomposition)],
-        ["Within groups", *with_intervals([split.within for split in splits])],
-        ["Between groups", *with_intervals([split.between for split in splits])],
-        ["Overlap", *(with_intervals([split.overlap])[0] if split.overlap else "" for split in splits)],
+        ["Within groups", *with_intervals([split.within for split in parts])],
+        ["Between groups", *with_intervals([split.between for split in parts])],
+        ["Overlap", *(with_intervals([split.overlap])[0] if split.overlap else "" for split in parts)],
     ]
     return table(list(zip(*columns, strict=True)), "<<<<")
 
 
-def _sources(report: Report) -> list[str]:
+def sources(report: Report) -> Blocks:
     if not report.sources:
         return []
-    sources = report.sources.values()
+    parts = report.sources.values()
     columns = [
         ["Source", *report.sources],
-        ["Share", *(rounded(source.share, 3) for source in sources)],
-        ["Concentration", *(rounded(source.concentration, 3) for source in sources)],
-        ["Adds to the Gini", *with_intervals([source.contribution for source in sources])],
-        ["1% more moves it by", *(rounded(source.marginal_effect.times(0.01), 5) for source in sources)],
+        ["Share", *(rounded(source.share, 3) for source in parts)],
+        ["Concentration", *(rounded(source.concentration, 3) for source in parts)],
+        ["Adds to the Gini", *with_intervals([source.contribution for source in parts])],
+        ["1% more moves it by", *(rounded(source.marginal_effect.times(0.01), 5) for source in parts)],
     ]
     return table(list(zip(*columns, strict=True)), "<>><>")

@@ -1,23 +1,16 @@
 """A ranking report in plain words."""
 
 from qini.ranking.report import Report
-from qini.render.text import (
-    labelled,
-    lead_over_others,
-    paragraph,
-    rounded,
-    rows_left_out,
-    table,
-    with_intervals,
-)
+from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
+from qini.render.text import lead_over_others, rounded, rows_left_out, with_intervals
 
 
-def sections(report: Report) -> list[list[str]]:
-    closing = ["Assumes scores made without these rows' outcomes.", f"qini {report.version}"]
+def sections(report: Report) -> list[Blocks]:
+    closing = paragraphs("Assumes scores made without these rows' outcomes.", f"qini {report.version}")
     if report.best is None:
         reason = next(iter(report.models.values())).gini.reason
         return [paragraph(f"The Gini is undefined: {reason}."), _sample(report), closing]
-    gaps = []
+    gaps: Blocks = []
     if report.comparisons:
         gaps = lead_over_others(
             f"Is {report.best} the better ranking?", report.best, report.comparisons, "Gini"
@@ -25,7 +18,7 @@ def sections(report: Report) -> list[list[str]]:
     return [_headline(report, report.best), _sample(report), _models(report), gaps, closing]
 
 
-def _headline(report: Report, best: str) -> list[str]:
+def _headline(report: Report, best: str) -> Blocks:
     gini = report.models[best].gini
     figure = f"a Gini of {with_intervals([gini])[0]}"
     if not report.comparisons:
@@ -41,7 +34,7 @@ def _headline(report: Report, best: str) -> list[str]:
     return paragraph(text)
 
 
-def _sample(report: Report) -> list[str]:
+def _sample(report: Report) -> Blocks:
     settings = report.settings
     text = f"{report.rows:,} rows"
     if settings.cluster is not None:
@@ -58,7 +51,7 @@ def _sample(report: Report) -> list[str]:
     return labelled("Sample", [f"{text} Intervals are 95%.", *left_out])
 
 
-def _models(report: Report) -> list[str]:
+def _models(report: Report) -> Blocks:
     names = sorted(report.models, key=lambda name: -report.models[name].gini.value)
     models = [report.models[name] for name in names]
     columns = [["Model", *names], ["Gini (normalized)", *with_intervals([model.gini for model in models])]]

@@ -1,20 +1,11 @@
-"""Numbers, names and tables as plain text."""
+"""Numbers, estimates and comparisons in words."""
 
 import math
 from collections.abc import Sequence
-from textwrap import wrap
-
-from rich.cells import cell_len
 
 from qini.core.intervals import ALPHA
 from qini.core.results import Comparison, Estimate
-
-_WIDTH = 100
-
-
-def printable(text: str) -> str:
-    """With control characters spelled out, so that a name cannot steer the terminal."""
-    return "".join(char if char.isprintable() or char == "\u3000" else repr(char)[1:-1] for char in text)
+from qini.render.blocks import Blocks, paragraph, table
 
 
 def decimals_for(size: float, digits: int = 3) -> int:
@@ -66,40 +57,13 @@ def with_intervals(estimates: Sequence[Estimate], decimals: int | None = None) -
     return cells
 
 
-def table(rows: Sequence[Sequence[str]], align: str, indent: str = "") -> list[str]:
-    """Lines of columns, each aligned as its character in `align` says: < or >."""
-    rows = [[printable(cell) for cell in row] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def pad(cell: str, width: int, side: str) -> str:
-        space = " " * (width - cell_len(cell))
-        return cell + space if side == "<" else space + cell
-
-    return [(indent + "  ".join(map(pad, row, widths, align))).rstrip() for row in rows]
-
-
-def paragraph(text: str, first: str = "") -> list[str]:
-    indent = " " * len(first)
-    return wrap(
-        printable(text), _WIDTH, initial_indent=first, subsequent_indent=indent, break_on_hyphens=False
-    )
-
-
-def labelled(label: str, sentences: Sequence[str]) -> list[str]:
-    """Each sentence on a line of its own, beside the label."""
-    margins = [f"{label}  "] + [" " * (len(label) + 2)] * (len(sentences) - 1)
-    return [line for text, margin in zip(sentences, margins, strict=True) for line in paragraph(text, margin)]
-
-
 def rows_left_out(missing: int, weight_zero: int, other_arms: int = 0) -> list[str]:
     reasons = {"with a missing value": missing, "in other arms": other_arms, "of weight zero": weight_zero}
     counts = [f"{count:,} {reason}" for reason, count in reasons.items() if count]
     return [f"Rows left out: {'; '.join(counts)}."] if counts else []
 
 
-def lead_over_others(
-    question: str, leader: str, comparisons: Sequence[Comparison], measure: str
-) -> list[str]:
+def lead_over_others(question: str, leader: str, comparisons: Sequence[Comparison], measure: str) -> Blocks:
     pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
     pairs.sort(key=lambda pair: pair.difference.value)
     rows = [["Against", "Answer", f"Lead in {measure}"]]
@@ -107,5 +71,7 @@ def lead_over_others(
         answer = "cannot tell" if pair.p_value >= ALPHA else "yes" if pair.difference.value > 0 else "no"
         verdict = f"{answer} ({probability(pair.p_value)})" if pair.difference.se else "no difference"
         rows.append([pair.b, verdict, lead])
-    note = [f"  P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."]
+    note = paragraph(
+        f"P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone.", "  "
+    )
     return paragraph(question) + table(rows, "<<<", "  ") + note * (len(comparisons) > 1)

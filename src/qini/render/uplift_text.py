@@ -5,18 +5,16 @@ from itertools import groupby, pairwise
 
 from qini.core.intervals import ALPHA
 from qini.render import campaign_text, checklist_text
+from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
 from qini.render.text import (
     decimals_for,
-    labelled,
     lead_over_others,
     number,
-    paragraph,
     percent,
     probability,
     rounded,
     rows_left_out,
     shared_decimals,
-    table,
     with_intervals,
 )
 from qini.uplift.offers import OffersReport
@@ -24,27 +22,27 @@ from qini.uplift.report import Model, Report
 from qini.uplift.sizing import SampleSize
 
 
-def sections(report: Report | OffersReport | SampleSize) -> list[list[str]]:
+def sections(report: Report | OffersReport | SampleSize) -> list[Blocks]:
     if not isinstance(report, Report):
         return (
             campaign_text.offers(report)
             if isinstance(report, OffersReport)
             else campaign_text.sample_size(report)
         )
-    parts = [_headline, _profits, _allowance, _experiment, _models, _gains_at_share, _rankings]
+    parts = [headline, profits, allowance, experiment, models, gains_at_share, rankings, next_experiment]
     return [
         *(part(report) for part in parts),
-        *checklist_text.sections(report, _leader(report)),
-        _footnotes(report),
+        *checklist_text.sections(report, leading_model(report)),
+        footnotes(report),
     ]
 
 
-def _gain(report: Report) -> str:
+def gain_name(report: Report) -> str:
     unpriced = not report.terms.cost and report.terms.value is None
     return f"Extra {report.experiment.outcome}" if unpriced else "Profit"
 
 
-def _headline(report: Report) -> list[str]:
+def headline(report: Report) -> Blocks:
     decision = report.decision
     if decision.verdict == "target":
         return paragraph(f"Treat {_best_plan(report)}.")
@@ -85,8 +83,8 @@ def _threshold(model: Model) -> str:
     return str(round(threshold, decimals_for(min(gaps), 4))).removesuffix(".0")
 
 
-def _profits(report: Report) -> list[str]:
-    decision, gain = report.decision, _gain(report)
+def profits(report: Report) -> Blocks:
+    decision, gain = report.decision, gain_name(report)
     if decision.profit_of_everyone.reason is not None:
         return []
     if decision.verdict == "target":
@@ -99,10 +97,10 @@ def _profits(report: Report) -> list[str]:
             rows += [(f"{gain} from the best plan, {plan}", decision.profit)]
             rows += [("The best plan less treating everyone", decision.profit_over_everyone)]
     labels, estimates = zip(*rows, strict=True)
-    return table(list(zip(labels, with_intervals(estimates), strict=True)), "<<", "  ")
+    return table(list(zip(labels, with_intervals(estimates), strict=True)), "<<", "  ", has_header=False)
 
 
-def _allowance(report: Report) -> list[str]:
+def allowance(report: Report) -> Blocks:
     decision, terms = report.decision, report.terms
     if decision.profit.reason is not None:
         if decision.profit_of_everyone.reason is not None:
@@ -110,8 +108,8 @@ def _allowance(report: Report) -> list[str]:
         return paragraph(f"No plan can be measured: {decision.profit.reason}.", "  ")
     text = "95% intervals"
     if decision.plans_tried > 1:
-        models = f"{len(report.models)} model{'s' * (len(report.models) > 1)}"
-        text += f", allowing for having tried {decision.plans_tried} plans from {models}"
+        tried = f"{len(report.models)} model{'s' * (len(report.models) > 1)}"
+        text += f", allowing for having tried {decision.plans_tried} plans from {tried}"
     luck = number(decision.optimism, shared_decimals([decision.profit]))
     lines = paragraph(f"{text}.", "  ")
     if luck.strip("0."):
@@ -140,7 +138,7 @@ def _about_as_good(report: Report) -> str:
     return "; ".join(found)
 
 
-def _experiment(report: Report) -> list[str]:
+def experiment(report: Report) -> Blocks:
     trial = report.experiment
     scale, sign, unit = (100, "%", " points") if trial.outcome_is_binary else (1, "", "")
     uplift = trial.average_uplift.times(scale)
@@ -168,26 +166,28 @@ def _experiment(report: Report) -> list[str]:
     return labelled("Experiment", sentences)
 
 
-def _lead_normalization(report: Report) -> str:
+def lead_normalization(report: Report) -> str:
     model = next(iter(report.models.values()))
     return "optimum" if model.qini["optimum"].reason is None else "unscaled"
 
 
-def _best_ranking_first(report: Report) -> list[str]:
+def best_ranking_first(report: Report) -> list[str]:
     return sorted(report.models, key=lambda name: -report.models[name].qini["unscaled"].value)
 
 
-def _leader(report: Report) -> str:
-    return report.decision.model or _best_ranking_first(report)[0]
+def leading_model(report: Report) -> str:
+    return report.decision.model or best_ranking_first(report)[0]
 
 
-def _models(report: Report) -> list[str]:
-    normalization = _lead_normalization(report)
-    names = _best_ranking_first(report)
+def models(report: Report) -> Blocks:
+    normalization = lead_normalization(report)
+    names = best_ranking_first(report)
     coefficients = with_intervals([report.models[name].qini[normalization] for name in names])
     decimals = shared_decimals([report.decision.profit, report.decision.profit_of_everyone])
     volume = "Best volume" if report.terms.share is None else "Volume"
-    rows = [["Model", "Beats random?", f"Qini ({normalization})", volume, f"{_gain(report)}, as measured"]]
+    rows = [
+        ["Model", "Beats random?", f"Qini ({normalization})", volume, f"{gain_name(report)}, as measured"]
+    ]
     for name, coefficient in zip(names, coefficients, strict=True):
         model, plan = report.models[name], report.models[name].best_plan
         answer = "yes" if model.qini["unscaled"].value > 0 else "no, worse"
@@ -196,35 +196,39 @@ def _models(report: Report) -> list[str]:
     return table(rows, "<<<>>")
 
 
-def _gains_at_share(report: Report) -> list[str]:
+def gains_at_share(report: Report) -> Blocks:
     decision = report.decision
     if not decision.comparisons or decision.model is None:
         return []
     question = f"Does {decision.model} gain more than the others at {percent(decision.share)}?"
-    return lead_over_others(question, decision.model, decision.comparisons, _gain(report).lower())
+    return lead_over_others(question, decision.model, decision.comparisons, gain_name(report).lower())
 
 
-def _rankings(report: Report) -> list[str]:
+def rankings(report: Report) -> Blocks:
     if not report.comparisons:
         return []
-    leader = _best_ranking_first(report)[0]
+    leader = best_ranking_first(report)[0]
     question = f"Is {leader} the better ranking overall?"
-    lines = lead_over_others(question, leader, report.comparisons, "Qini (unscaled)")
+    return lead_over_others(question, leader, report.comparisons, "Qini (unscaled)")
+
+
+def next_experiment(report: Report) -> Blocks:
+    leader, lines = best_ranking_first(report)[0], []
     for pair in report.comparisons:
         if leader in (pair.a, pair.b) and pair.people_to_settle is not None:
             people = number(pair.people_to_settle, decimals_for(pair.people_to_settle, 2))
             other = pair.seen_from(leader).b
             lines += paragraph(
-                f"If its lead over {other} is as measured, about {people} people would settle it.", "  "
+                f"If {leader} leads {other} by as much as measured, about {people} people would show it."
             )
     return lines
 
 
-def _footnotes(report: Report) -> list[str]:
-    normalization = _lead_normalization(report)
-    return [
-        *paragraph(f"{normalization}: {report.conventions[normalization]}."),
-        "A Qini coefficient can exceed 1, and compares only on the same rows and outcome.",
+def footnotes(report: Report) -> Blocks:
+    normalization = lead_normalization(report)
+    return paragraphs(
+        f"{normalization}: {report.conventions[normalization]}.",
+        "Qini coefficients are not bounded by ±1, and compare only on the same rows and outcome.",
         "Assumes random treatment, and scores made without these people's outcomes.",
         f"qini {report.version}",
-    ]
+    )

@@ -1,6 +1,8 @@
 """The best plan, and the verdict that its intervals support."""
 
+import math
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -8,9 +10,15 @@ from qini.core.cells import compare_statistics
 from qini.core.intervals import interval
 from qini.core.results import Estimate
 from qini.uplift.plans import EVERYONE, Plans
-from qini.uplift.report import Decision, Plan, Terms, Verdict
+from qini.uplift.report import CostRange, Decision, Plan, Terms, Verdict
 from qini.uplift.volumes import TOO_THIN, Volumes
 
+_REASONS = {
+    "everyone": "Treating everyone is shown to pay, and no targeting is shown to beat it.",
+    "target": "The best plan is shown to pay, and treating everyone is not.",
+    "nobody": "Treating everyone is shown to lose, and no plan is shown to pay.",
+    "undecided": "No plan is shown to pay, nor treating everyone to lose.",
+}
 _UNBALANCED = "the treated share varies with {}, so treatment was not assigned with one chance for all"
 
 
@@ -46,7 +54,7 @@ class Choice:
         best = self._unusable(None) if self._best is None else self._plan(self._best)
         luck = self._plans.optimism(self._open) * self._money if self._best and not self._obstacle else 0.0
         everyone = self._plan(EVERYONE).profit
-        verdict, reason = self._verdict(best, everyone)
+        verdict, reason = self._verdict(everyone)
         at_share = None
         if self._terms.share is not None and not self._obstacle:
             gains = {name: model.gains[0] for name, model in self._models.items() if model.usable[0]}
@@ -64,6 +72,7 @@ class Choice:
             optimism=luck,
             profit_of_everyone=everyone,
             plans_tried=len(self._open),
+            by_cost=self._by_cost(),
             comparisons=at_share,
         )
 
@@ -71,21 +80,37 @@ class Choice:
         gain = next(iter(self._models.values())).gains.value[-1]
         return interval(gain, self._plans.over_nobody.noise[EVERYONE]).times(self._unit)
 
-    def _verdict(self, best: Plan, everyone: Estimate) -> tuple[Verdict, str]:
+    def _verdict(self, everyone: Estimate) -> tuple[Verdict, str]:
         if self._obstacle:
             way_out = (
                 "" if self._obstacle == TOO_THIN else " Give each row's propensity, or the assigned clusters."
             )
             return "undecided", f"{self._obstacle[0].upper()}{self._obstacle[1:]}.{way_out}"
-        if _shows_gain(everyone):
-            if _shows_gain(best.profit) and _shows_gain(best.profit_over_everyone):
-                return "target", "The best plan is shown to pay, and to beat treating everyone."
-            return "everyone", "Treating everyone is shown to pay, and no targeting is shown to beat it."
-        if _shows_gain(best.profit):
-            return "target", "The best plan is shown to pay, and treating everyone is not."
-        if everyone.high is not None and everyone.high < 0:
-            return "nobody", "Treating everyone is shown to lose, and no plan is shown to pay."
-        return "undecided", "No plan is shown to pay, nor treating everyone to lose."
+        picks = None if self._best is None else np.array([self._best])
+        verdict = self._plans.verdicts(self._plans.profits[:, None], picks).item()
+        if verdict == "target" and everyone.low is not None and everyone.low > 0:
+            return verdict, "The best plan is shown to pay, and to beat treating everyone."
+        return verdict, _REASONS[verdict]
+
+    def _by_cost(self) -> list[CostRange]:
+        if self._obstacle or self._best is None:
+            return []
+        plans, starts = self._plans, self._plans.turning_points()
+        middles = (starts + np.append(starts[1:], 2 * starts[-1] + 1)) / 2
+        profits = plans.gains[:, None] - np.outer(plans.shares, middles)
+        picks = plans.choose(profits, self._open)
+        verdicts, shares = plans.verdicts(profits, picks).tolist(), plans.shares[picks].tolist()
+        costs = [start * (self._terms.value or 1) * self._unit for start in starts.tolist()]
+        firsts = [
+            place for place, verdict in enumerate(verdicts) if not place or verdict != verdicts[place - 1]
+        ]
+        return [
+            CostRange(
+                costs[first], [*costs, None][after], verdicts[first], [shares[first], shares[after - 1]]
+            )
+            for first, after in pairwise([*firsts, len(costs)])
+            if math.isfinite(costs[-1])
+        ]
 
     def _plan(self, plan: int) -> Plan:
         plans = self._plans
@@ -105,10 +130,6 @@ class Choice:
     def _unusable(self, model: str | None) -> Plan:
         unknown = Estimate.undefined(self._obstacle or f"{TOO_THIN} at this volume")
         return Plan(model, self._terms.share or 1.0, None, None, None, unknown, unknown, False)
-
-
-def _shows_gain(profit: Estimate) -> bool:
-    return profit.low is not None and profit.low > 0
 
 
 def _less(profit: Estimate, luck: float) -> Estimate:

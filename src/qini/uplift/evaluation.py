@@ -9,6 +9,7 @@ import numpy as np
 from qini.core.cells import compare_statistics
 from qini.core.errors import InputError
 from qini.core.intervals import p_value
+from qini.core.progress import announce
 from qini.data.experiment import check_experiment
 from qini.data.options import check_number, check_share
 from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
@@ -98,9 +99,10 @@ def evaluate(
 
     views = Views(experiment)
     scorer = Scorer(views)
-    measured = {
-        str(name): scorer.measure(score, share) for name, score in zip(scores, experiment.scores, strict=True)
-    }
+    measured = {}
+    for place, (name, score) in enumerate(zip(map(str, scores), experiment.scores, strict=True), start=1):
+        announce(f"Measuring {name}, {place} of {len(scores)}")
+        measured[name] = scorer.measure(score, share)
     checks = {name: checklist(model.bands, unit) for name, model in measured.items()}
     if (training := experiment.training) is not None:
         earlier, units = Scorer(Views(training)), (training.outcome_unit, unit)
@@ -109,6 +111,7 @@ def evaluate(
                 earlier.qini_area(score), measured[name].qini_area, units
             )
     unbalanced = [name for name, model in measured.items() if model.is_unbalanced]
+    announce("Comparing plans and models")
     choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, unbalanced)
 
     treated_rows = int(np.count_nonzero(rows.arm))
@@ -153,4 +156,7 @@ def _model(name: str, measured: Measured, choice: Choice, checks: dict[str, Chec
         plans=plans,
         bands=measured.bands.listed(unit),
         checks=checks,
+        distinct_scores=measured.distinct_scores,
+        qini_curve=measured.qini_curve,
+        qini_band=measured.qini_band,
     )

@@ -30,6 +30,8 @@ class Plans:
     """Profits are per member of the audience, in units of the outcome."""
 
     names: list[tuple[str, int]]  # a model, and a place in its volumes
+    shares: Array
+    gains: Array
     profits: Array
     covariance: Array
     errors: Errors
@@ -46,7 +48,8 @@ class Plans:
         gains = [volumes.gains for volumes in models.values()]
         kept = np.append(len(names) - 1, np.flatnonzero(usable & (shares < 1)))
 
-        profits = (np.concatenate([family.value for family in gains]) - break_even * shares)[kept]
+        shares, values = shares[kept], np.concatenate([family.value for family in gains])[kept]
+        profits = values - break_even * shares
         covariance = joint_covariance(gains)[np.ix_(kept, kept)]
         errors = Errors.draw(covariance, large_influences(gains)[kept])
 
@@ -57,7 +60,9 @@ class Plans:
             z[EVERYONE] = Z  # it was not picked: it is the question an experiment starts with
             return Band(noise[kept], z)
 
-        return cls([names[plan] for plan in kept], profits, covariance, errors, band(0), band(1))
+        return cls(
+            [names[plan] for plan in kept], shares, values, profits, covariance, errors, band(0), band(1)
+        )
 
     def evidence(self, profits: Array) -> Array:
         """For (plan, draw) profits: 1 if shown to pay; 2 if also shown to beat an everyone that pays."""
@@ -69,6 +74,23 @@ class Plans:
         """In each draw, the most profitable of the plans that have the strongest evidence."""
         evidence = self.evidence(profits)[among]
         return among[np.where(evidence == evidence.max(axis=0), profits[among], -np.inf).argmax(axis=0)]
+
+    def verdicts(self, profits: Array, picks: Array | None) -> Array:
+        """For each draw, given its best plan, if there is one."""
+        evidence = self.evidence(profits)
+        of_best = np.zeros(profits.shape[1]) if picks is None else evidence[picks, np.arange(len(picks))]
+        loses = profits[EVERYONE] < -self.over_nobody.noise[EVERYONE].above()
+        shown = [(evidence[EVERYONE] > 0) & (of_best < 2), of_best > 0, loses]
+        return np.select(shown, ["everyone", "target", "nobody"], "undecided")
+
+    def turning_points(self) -> Array:
+        """Zero, and every break-even uplift above it at which an interval's end passes zero."""
+        nobody, everyone = self.over_nobody, self.over_everyone
+        stops_paying = (self.gains - nobody.noise.below(nobody.z)) / self.shares
+        shortfall = self.gains[EVERYONE] - self.gains + everyone.noise.below(everyone.z)
+        starts_losing = self.gains[EVERYONE] + nobody.noise[EVERYONE].above()
+        points = {*stops_paying, *shortfall[1:] / (1 - self.shares[1:]), starts_losing}
+        return np.array(sorted({0.0, *(point for point in points if point > 0)}))
 
     def best(self, among: Array) -> int:
         return int(self.choose(self.profits[:, None], among)[0])

@@ -1,9 +1,10 @@
 """What `evaluate` returns. Fields have the names they have in the JSON."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
-from qini.core.results import Comparison, Estimate, Result
+from qini.core.arrays import Array
+from qini.core.results import Comparison, Curve, Estimate, Result
 
 Verdict = Literal["everyone", "target", "nobody", "undecided"]
 
@@ -29,6 +30,16 @@ class Plan:
 
 
 @dataclass(frozen=True)
+class CostRange:
+    """The verdict at any cost from `start` up to `stop`, which is None for the last."""
+
+    start: float
+    stop: float | None
+    verdict: Verdict
+    shares: list[float]  # of the best plan, at either end
+
+
+@dataclass(frozen=True)
 class Decision:
     """The verdict, and the best plan whatever the verdict. Its profits are net of `optimism`."""
 
@@ -44,6 +55,7 @@ class Decision:
     optimism: float  # how much of the best measured profit is put down to luck
     profit_of_everyone: Estimate
     plans_tried: int
+    by_cost: list[CostRange]
     comparisons: list[Comparison] | None  # of the models' profits at the share asked for
 
 
@@ -83,6 +95,11 @@ class Model:
     plans: list[Plan]
     bands: list[Band]
     checks: dict[str, Check]
+    distinct_scores: int
+    qini_curve: Curve = field(repr=False, compare=False)
+    qini_band: Array = field(
+        repr=False, compare=False
+    )  # shares, then the ends of each one's own 95% interval
 
 
 @dataclass(frozen=True)

@@ -7,9 +7,10 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.cells import Statistic
+from qini.core.cuts import rises
 from qini.core.intervals import interval
 from qini.core.outline import Outline, Summand
-from qini.core.results import Estimate
+from qini.core.results import Curve, Estimate
 from qini.core.tally import Order
 from qini.uplift.balance import is_unbalanced
 from qini.uplift.bands import STOPS, Bands
@@ -18,6 +19,8 @@ from qini.uplift.heights import QINI
 from qini.uplift.rate import Rate
 from qini.uplift.views import Views
 from qini.uplift.volumes import Volumes, shares_to_try
+
+_DRAWN_AT = np.arange(1, 21) / 20  # the bands' ends among them
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,9 @@ class Measured:
     volumes: Volumes
     bands: Bands
     is_unbalanced: bool
+    distinct_scores: int
+    qini_curve: Curve
+    qini_band: Array
 
 
 class Scorer:
@@ -49,7 +55,8 @@ class Scorer:
 
         fine = outlines[id(gains)].tally
         shares = shares_to_try(fine, share)
-        merged = outlines[id(gains)].merged_around(np.append(shares, STOPS))
+        merged = outlines[id(gains)].merged_around(np.append(shares, _DRAWN_AT))
+        qini_curve, qini_band = self._qini_picture(outlines[id(curves)], merged if curves is gains else None)
         rate_qini, autoc = (
             interval(own.value, own.noise).times(self._unit) for own in rate.statistics(outlines[id(effects)])
         )
@@ -60,10 +67,25 @@ class Scorer:
             autoc=autoc,
             toc={f"{stop:g}": float(height) for stop, height in zip(STOPS, toc, strict=True)},
             volumes=Volumes.of(order, merged, fine, shares),
+            distinct_scores=order.groups,
+            qini_curve=qini_curve,
+            qini_band=qini_band,
             bands=Bands.of(score, merged, fine),
             is_unbalanced=views.experiment.propensity is None
             and is_unbalanced(merged, len(views.experiment.scores)),
         )
+
+    def _qini_picture(self, outline: Outline, merged: Outline | None) -> tuple[Curve, Array]:
+        """In extra outcomes among the experiment's treated rows."""
+        tally, scale = outline.tally, len(outline.cells.rows) * self._unit
+        heights = rises(merged or outline.merged_around(_DRAWN_AT), tally, QINI, 0 * _DRAWN_AT, _DRAWN_AT)
+        with np.errstate(over="ignore", invalid="ignore"):
+            ends = (
+                scale * (heights.value - heights.noise.below()),
+                scale * (heights.value + heights.noise.above()),
+            )
+            curve = Curve.sampled("qini", tally.x / tally.x[-1], QINI.at(tally) / tally.x[-1] * scale)
+        return curve, np.pad([_DRAWN_AT, *ends], [(0, 0), (1, 0)])
 
     def qini_area(self, score: Array) -> Statistic:
         sampling = self._views.sampling(self._views.curves)

@@ -1,0 +1,110 @@
+"""UTF-8 text with a separator between its cells."""
+
+import glob
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from duckdb import ConstantExpression, DuckDBPyConnection, DuckDBPyRelation
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.data.files.marks import as_plain_numbers
+from qini.data.files.totals import refuse_totals
+from qini.data.names import find_columns, fold
+
+MOST_COLUMNS = 20_000
+HEADER_WITHIN = 30  # rows, to allow for a title above it
+
+# All as text, header included: guessed types can round numbers, and DuckDB renames doubled names.
+# Without `comment`, it may take rows that start with # for comments and drop them.
+_FIXED = """header = false, all_varchar = true, comment = '', quote = '"', escape = '"', sample_size = 2048"""
+_LONGEST_READ_TWICE = 5000  # rows: the last one's labels are fetched only where that costs nothing
+
+
+class NotATable(Exception):
+    pass
+
+
+@dataclass(frozen=True)
+class Wanted:
+    names: list[str]
+    verbatim: list[bool]
+    source: str
+    decimal: str | None
+
+    def count_in(self, row: list[str]) -> int:
+        return len(set(map(fold, self.names)).intersection(map(fold, row)))
+
+
+def sql_path(path: Path) -> str:
+    """As an SQL string, and safe from DuckDB's expanding of * and [ in a name."""
+    return str(ConstantExpression(glob.escape(str(path.absolute()))))
+
+
+def fetch(table: DuckDBPyRelation, expressions: list[str]) -> list[Array]:
+    selection = ", ".join(f"{expression} AS c{place}" for place, expression in enumerate(expressions))
+    return list(table.select(selection).fetchnumpy().values())
+
+
+def read_delimited(
+    database: DuckDBPyConnection, path: Path, wanted: Wanted, is_gzipped: bool = False
+) -> list[Array]:
+    table, separator = _open(database, path, is_gzipped, wanted.source)
+    top = _text_rows(table.limit(HEADER_WITHIN))
+    if not top:
+        raise InputError(f"{wanted.source} is empty. Give a file with a header and rows.")
+    header = max(top, key=wanted.count_in)
+    if len(header) == 1 and not wanted.count_in(header) and any(set(row[0]) & set(",;\t\0") for row in top):
+        raise NotATable
+    if not wanted.count_in(header):
+        header = max(top, key=lambda row: sum(map(bool, row)))  # to suggest names from, not from a title
+    start = top.index(header) + 1
+    cells = [table.columns[place] for place in find_columns(wanted.names, header, wanted.source)]
+    numeric = [place for place, as_is in enumerate(wanted.verbatim) if not as_is]
+
+    def read(expressions: list[str]) -> tuple[list[Array], list[int]]:
+        """The columns, and which of the numeric ones hold something else too."""
+        casts = [
+            f"try_cast({cell} AS DOUBLE)" if i in numeric else cell for i, cell in enumerate(expressions)
+        ]
+        found = [values[start:] for values in fetch(table, casts)]
+        return found, [place for place in numeric if np.any(getattr(found[place], "mask", False))]
+
+    # Between commas, a number that reads as it stands has a decimal point.
+    found, doubtful = read(cells) if separator == "," and wanted.decimal != "," else ([], numeric)
+    if doubtful or not found:
+        plain = as_plain_numbers(table, {cells[i]: wanted.names[i] for i in numeric}, wanted.decimal)
+        cells = [plain[cell] if i in numeric else cell for i, cell in enumerate(cells)]
+        found, doubtful = read(cells)
+    rows = _text_rows(table)[start:] if len(found[0]) <= _LONGEST_READ_TWICE else []
+    refuse_totals({wanted.names[i]: found[i] for i in numeric}, rows, wanted.source)
+    if doubtful:
+        for place, text in zip(doubtful, fetch(table, [cells[place] for place in doubtful]), strict=True):
+            found[place] = text[start:]
+    return found
+
+
+def _open(
+    database: DuckDBPyConnection, path: Path, is_gzipped: bool, source: str
+) -> tuple[DuckDBPyRelation, str]:
+    arguments = f"{sql_path(path)}, {_FIXED}, compression = '{'gzip' if is_gzipped else 'none'}'"
+    sniffed = database.sql(f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({arguments})")
+    ((separator, skipped, width),) = sniffed.fetchall()
+    if width > MOST_COLUMNS:
+        raise InputError(
+            f"{source} has {width:,} columns. Keep at most {MOST_COLUMNS:,}, with people in the rows."
+        )
+    if skipped >= HEADER_WITHIN:
+        raise NotATable
+    columns = {f"column{place}": "VARCHAR" for place in range(width)}
+    table = database.sql(
+        f"FROM read_csv({arguments}, auto_detect = false, hive_partitioning = false, "
+        f"sep = {ConstantExpression(separator)}, skip = {skipped}, columns = {columns}) "
+        f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"  # a line of empty cells is no row
+    )
+    return table, separator
+
+
+def _text_rows(table: DuckDBPyRelation) -> list[list[str]]:
+    return [[cell or "" for cell in row] for row in table.fetchall()]

@@ -1,0 +1,127 @@
+"""The page of an uplift report: the decision, then what would change it, then whether to trust it."""
+
+from functools import partial
+
+from qini.render import campaign_text, checklist_text, uplift_charts
+from qini.render import uplift_text as text
+from qini.render.blocks import Blocks, paragraph, paragraphs, table
+from qini.render.charts import Chart
+from qini.render.page import Part
+from qini.render.text import decimals_for, number, percent, with_intervals
+from qini.uplift.offers import OffersReport
+from qini.uplift.report import CostRange, Report
+from qini.uplift.sizing import SampleSize
+
+
+def charts(report: Report | OffersReport | SampleSize) -> dict[str, Chart]:
+    if isinstance(report, Report):
+        kinds = ["profit"] * (report.decision.profit_of_everyone.reason is None) + ["qini", "bands"]
+        return {kind: partial(getattr(uplift_charts, kind), report) for kind in kinds}
+    is_drawn = isinstance(report, OffersReport) and not report.unbalanced_offers
+    return (
+        {"gain": partial(uplift_charts.gain, report)} if isinstance(report, OffersReport) and is_drawn else {}
+    )
+
+
+def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
+    drawn = charts(report)
+    if isinstance(report, SampleSize):
+        return [
+            Part(
+                "Size of the experiment",
+                [block for own in campaign_text.sample_size(report) for block in own],
+            )
+        ]
+    if isinstance(report, OffersReport):
+        headline, budgets, experiment, closing = campaign_text.offers(report)
+        return [
+            Part("Several offers", headline),
+            Part("What each budget gains", budgets, list(drawn.values())),
+            Part("The experiment", experiment + closing),
+        ]
+    leader = text.leading_model(report)
+    overview, bands, checks = checklist_text.sections(report, leader)
+    return [
+        Part("The decision", text.headline(report) + text.profits(report) + text.allowance(report)),
+        Part(
+            f"{text.gain_name(report)} against volume",
+            _about_the_profits(report, leader) + text.gains_at_share(report) if "profit" in drawn else [],
+            [drawn["profit"]] if "profit" in drawn else [],
+        ),
+        Part("The models compared", text.models(report) + text.rankings(report), [drawn["qini"]]),
+        Part("If the cost were different", _by_cost(report)),
+        Part(f"Predicted against observed uplift: {leader}", checks + bands + overview, [drawn["bands"]]),
+        Part("Can the experiment be trusted?", text.experiment(report) + _trust(report)),
+        Part("The next experiment", text.next_experiment(report) or _nothing_open(report)),
+        Part("Definitions and assumptions", _coefficients(report) + text.footnotes(report)),
+    ]
+
+
+def _about_the_profits(report: Report, leader: str) -> Blocks:
+    words = (
+        "Bars are 95% intervals." if report.terms.share else f"The shading is the 95% interval for {leader}."
+    )
+    if len(report.models) > uplift_charts.MOST_MODELS:
+        words += f" Pictures show the {uplift_charts.MOST_MODELS} leading models."
+    return paragraph(f"As measured, over {report.terms.audience:,.0f} people. {words}", "  ")
+
+
+def _by_cost(report: Report) -> Blocks:
+    ranges = report.decision.by_cost
+    if not ranges:
+        return []
+    decimals = decimals_for(ranges[-1].start)
+
+    def costs(own: CostRange) -> str:
+        start = number(own.start, decimals) if own.start else "0"
+        return f"{start} or more" if own.stop is None else f"{start} to {number(own.stop, decimals)}"
+
+    def answer(own: CostRange) -> str:
+        if own.verdict != "target":
+            return {"everyone": "Treat everyone", "nobody": "Treat nobody", "undecided": "Cannot tell"}[
+                own.verdict
+            ]
+        return "Treat the top " + ", falling to ".join(dict.fromkeys(map(percent, own.shares)))
+
+    cost = report.terms.cost or 0
+    rows = [
+        [
+            costs(own),
+            answer(own),
+            "← this report" * (own.start <= cost and (own.stop is None or cost < own.stop)),
+        ]
+        for own in ranges
+    ]
+    worth = f"With each unit of {report.experiment.outcome} worth {report.terms.value or 1:,.10g}."
+    return table([["Cost of treating one person", "The decision", ""], *rows], "<<<") + paragraph(worth, "  ")
+
+
+def _trust(report: Report) -> Blocks:
+    trial = report.experiment
+    rows = [["Model", "Distinct scores", "Treated share across its bands", "Even, as by lot?"]]
+    for name, model in report.models.items():
+        shares = [band.treated_share for band in model.bands]
+        even = "not checked" if trial.propensity else "NO" if name in trial.unbalanced_scores else "yes"
+        rows.append([name, f"{model.distinct_scores:,}", f"{min(shares):.0%} to {max(shares):.0%}", even])
+    left_out = report.rows_dropped + report.rows_of_other_arms + report.rows_of_weight_zero
+    arms = f"{trial.treated_rows:,} were treated and {trial.control_rows:,} were controls."
+    return paragraph(arms + " No row was left out." * (not left_out)) + table(rows, "<><<")
+
+
+def _nothing_open(report: Report) -> Blocks:
+    if report.decision.verdict == "undecided":
+        return paragraph("To size an experiment that could tell, use qini plan.")
+    return paragraph("No comparison with the leading ranking waits for more people.")
+
+
+def _coefficients(report: Report) -> Blocks:
+    models = report.models.values()
+    columns = [["Model", *report.models]]
+    for normalization, estimate in next(iter(models)).qini.items():
+        if estimate.reason is None:
+            columns.append([normalization, *with_intervals([model.qini[normalization] for model in models])])
+    named = [
+        name for name in report.conventions if name not in (text.lead_normalization(report), "uplift_auc")
+    ]
+    definitions = paragraphs(*(f"{name}: {report.conventions[name]}." for name in named))
+    return table(list(zip(*columns, strict=True)), "<" * len(columns)) + definitions

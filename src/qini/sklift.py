@@ -1,0 +1,254 @@
+"""The functions of `sklift.metrics`, under the same names, arguments and return shapes.
+
+Results are scikit-uplift's, but for two mendings: a cut through tied scores takes a proportional part
+of them, whatever their order, and the `total` row has a true standard error.
+"""
+
+import warnings
+from typing import Any
+
+import numpy as np
+
+from qini import uplift as _uplift
+from qini.core.arrays import Array
+from qini.core.errors import InputError, UndefinedWarning
+from qini.core.tally import Order, Rows, Tally
+from qini.data.experiment import Experiment, check_experiment
+from qini.data.options import check_choice
+from qini.uplift.heights import mean_uplift
+
+__all__ = [
+    "average_squared_deviation",
+    "make_uplift_scorer",
+    "max_prof_uplift",
+    "perfect_qini_curve",
+    "perfect_uplift_curve",
+    "qini_auc_score",
+    "qini_curve",
+    "response_rate_by_percentile",
+    "treatment_balance_curve",
+    "uplift_at_k",
+    "uplift_auc_score",
+    "uplift_by_percentile",
+    "uplift_curve",
+    "weighted_average_uplift",
+]
+
+
+def uplift_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
+    x, y = _uplift.uplift_curve(*_by_position(y_true, uplift, treatment))
+    return x.astype(int), y
+
+
+def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
+    x, y = _uplift.qini_curve(*_by_position(y_true, uplift, treatment))
+    return x.astype(int), y
+
+
+def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Array, Array]:
+    rows = _checked(y_true, np.zeros(len(y_true)), treatment).rows
+    y, t = rows.value, rows.arm == 1
+    return uplift_curve(y, 2 * (y == t) + (y if np.sum(y & ~t) > np.sum(~y & t) else t), t)
+
+
+def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Array, Array]:
+    rows = _checked(y_true, np.zeros(len(y_true)), treatment).rows
+    x, y = qini_curve(rows.value, rows.value * (2.0 * rows.arm - 1), rows.arm)
+    return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
+
+
+def uplift_auc_score(y_true: Any, uplift: Any, treatment: Any) -> float:
+    return _uplift.uplift_auc(*_by_position(y_true, uplift, treatment))
+
+
+def qini_auc_score(y_true: Any, uplift: Any, treatment: Any, negative_effect: bool = True) -> float:
+    columns = _by_position(y_true, uplift, treatment)
+    return _uplift.qini_coefficient(*columns, normalization="optimum" if negative_effect else "zero_downlift")
+
+
+def uplift_at_k(y_true: Any, uplift: Any, treatment: Any, strategy: str, k: float = 0.3) -> float:
+    arms, is_count = _arms(y_true, uplift, treatment, strategy), isinstance(k, int | np.integer)
+    rates = []
+    for arm, (tally, axis) in enumerate(arms):
+        if not (0 < k <= axis[-1] and k < len(y_true) if is_count else 0 < k < 1):
+            raise InputError(
+                f"k must be a fraction between 0 and 1, or a count of rows there are, not {k!r}."
+            )
+        rates.append(_rates(tally, axis, arm, np.array([0, k if is_count else int(axis[-1] * k)]))[0][0])
+    return float(rates[1] - rates[0])
+
+
+def response_rate_by_percentile(
+    y_true: Any, uplift: Any, treatment: Any, group: str, strategy: str = "overall", bins: int = 10
+) -> tuple[Array, Array, Array]:
+    """Each bin's rate, its variance, and the group's rows in it: fractional where ties are cut."""
+    check_choice("group", group, ["treatment", "control"])
+    return _bins(y_true, uplift, treatment, strategy, bins)[group == "treatment"]
+
+
+def weighted_average_uplift(
+    y_true: Any, uplift: Any, treatment: Any, strategy: str = "overall", bins: int = 10
+) -> float:
+    (control, _, _), (treated, _, sizes) = _bins(y_true, uplift, treatment, strategy, bins)
+    return float(np.average(treated - control, weights=sizes))
+
+
+def uplift_by_percentile(
+    y_true: Any,
+    uplift: Any,
+    treatment: Any,
+    strategy: str = "overall",
+    bins: int = 10,
+    std: bool = False,
+    total: bool = False,
+    string_percentiles: bool = True,
+) -> Any:
+    """A pandas data frame."""
+    import pandas as pd
+
+    figures: Array = np.array(_bins(y_true, uplift, treatment, strategy, bins))
+    stops = [round(stop * 100 / bins) for stop in range(1, bins + 1)]
+    labels: list[Any] = (
+        [f"{a}-{b}" for a, b in zip([0, *stops], stops, strict=False)] if string_percentiles else stops
+    )
+    if total:
+        figures, labels = (
+            np.dstack([figures, _bins(y_true, uplift, treatment, strategy, 1)]),
+            [*labels, "total"],
+        )
+    (control, control_variance, controls), (treated, treated_variance, treated_rows) = figures
+    columns = {
+        "n_treatment": treated_rows.round().astype(np.int32),
+        "n_control": controls.round().astype(np.int32),
+        "response_rate_treatment": treated,
+        "response_rate_control": control,
+        "uplift": treated - control,
+    }
+    if std:
+        variances = {
+            "treatment": treated_variance,
+            "control": control_variance,
+            "uplift": treated_variance + control_variance,
+        }
+        columns |= {f"std_{name}": np.sqrt(variance) for name, variance in variances.items()}
+    return pd.DataFrame(columns, pd.Index(labels, name="percentile"))
+
+
+def treatment_balance_curve(uplift: Any, treatment: Any, winsize: int) -> tuple[Array, Array]:
+    tally = _tally(_checked(np.zeros(len(treatment)), uplift, treatment))
+    if not 0 < winsize <= tally.x[-1]:
+        raise InputError(f"winsize must be from 1 to the number of rows, not {winsize!r}.")
+    treated = np.interp(np.arange(tally.x[-1] + 1), tally.x, tally.weight[1])
+    balance = (treated[winsize:] - treated[:-winsize]) / winsize
+    return np.linspace(1, 100, len(balance)), balance
+
+
+def average_squared_deviation(
+    y_true_train: Any,
+    uplift_train: Any,
+    treatment_train: Any,
+    y_true_val: Any,
+    uplift_val: Any,
+    treatment_val: Any,
+    strategy: str = "overall",
+    bins: int = 10,
+) -> float:
+    samples = (y_true_train, uplift_train, treatment_train), (y_true_val, uplift_val, treatment_val)
+    first, second = (
+        treated[0] - control[0] for control, treated in (_bins(*own, strategy, bins) for own in samples)
+    )
+    return float(np.mean((first - second) ** 2))
+
+
+def max_prof_uplift(
+    df_sorted: Any,
+    treatment_name: str,
+    churn_name: str,
+    pos_outcome: int,
+    benefit: float,
+    c_incentive: float,
+    c_contact: float,
+    a_cost: float = 0,
+) -> tuple[Any, Any]:
+    """Two pandas series: the share of the rows, in the order given, and the profit for each of all."""
+    import pandas as pd
+
+    check_choice("pos_outcome", pos_outcome, [0, 1])
+    rows = _checked(df_sorted[churn_name], np.zeros(len(df_sorted)), df_sorted[treatment_name]).rows
+    wanted = Rows(rows.value == pos_outcome, None, rows.arm, arms=2)
+    tops = Order.of(-np.arange(len(rows))).tally(wanted).points(slice(1, None))
+    treated_rate = tops.total[1] / np.maximum(tops.weight[1], 1)
+    profit = tops.x * (mean_uplift(tops) * benefit - c_incentive * treated_rate - c_contact) - a_cost
+    return pd.Series(tops.x / len(rows)), pd.Series(profit / len(rows))
+
+
+def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
+    """A scikit-learn scorer. `treatment` is a pandas series whose index holds that of the outcomes."""
+    from sklearn.metrics import make_scorer
+
+    check_choice("metric_name", metric_name, _SCORED)
+    if not hasattr(treatment, "loc"):
+        raise TypeError(f"treatment must be a pandas Series, not {type(treatment).__name__}.")
+    return make_scorer(_score, metric_name=metric_name, treatment_value=treatment, **kwargs)
+
+
+_SCORED: dict[str, Any] = {
+    metric.__name__: metric
+    for metric in (uplift_auc_score, qini_auc_score, uplift_at_k, weighted_average_uplift)
+}
+
+
+def _score(y_true: Any, uplift: Any, metric_name: str, treatment_value: Any, **kwargs: Any) -> float:
+    return _SCORED[metric_name](y_true, uplift, treatment_value.loc[y_true.index], **kwargs)
+
+
+def _by_position(*columns: Any) -> list[Any]:
+    """scikit-uplift pays no heed to pandas indexes, and programs written for it rely on that."""
+    return [column.to_numpy() if hasattr(column, "iloc") else column for column in columns]
+
+
+def _checked(y_true: Any, uplift: Any, treatment: Any) -> Experiment:
+    given = dict(
+        zip(
+            ["outcome (y_true)", "score (uplift)", "treatment"],
+            _by_position(y_true, uplift, treatment),
+            strict=True,
+        )
+    )
+    experiment = check_experiment(given, treated=None, control=None, drop_missing=None)
+    if not experiment.rows.is_binary:
+        raise InputError("y_true must hold only 0 and 1. For amounts, use qini.uplift.")
+    return experiment
+
+
+def _tally(experiment: Experiment) -> Tally:
+    return Order.of(experiment.scores[0]).tally(experiment.rows)
+
+
+def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple[Tally, Array]]:
+    """For each arm: the tally, and the count of rows along which it is cut."""
+    check_choice("strategy", strategy, ["overall", "by_group"])
+    tally = _tally(_checked(y_true, uplift, treatment))
+    return [(tally, tally.x if strategy == "overall" else tally.weight[arm]) for arm in range(2)]
+
+
+def _rates(tally: Tally, axis: Array, arm: int, cuts: Array) -> tuple[Array, Array, Array]:
+    sizes, responses = (np.diff(np.interp(cuts, axis, sums)) for sums in tally.sums[:, arm])
+    if not sizes.all():
+        warnings.warn("A rate is undefined: a bin has no row of one arm.", UndefinedWarning, stacklevel=3)
+    with np.errstate(invalid="ignore"):
+        rates = responses / sizes
+    return rates, rates * (1 - rates) / sizes, sizes.astype(int) if (sizes % 1 == 0).all() else sizes
+
+
+def _bins(
+    y_true: Any, uplift: Any, treatment: Any, strategy: str, bins: int
+) -> list[tuple[Array, Array, Array]]:
+    if not isinstance(bins, int) or not 0 < bins < len(y_true):
+        raise InputError(f"bins must be a whole number above 0 and below the number of rows, not {bins!r}.")
+    figures = []
+    for arm, (tally, axis) in enumerate(_arms(y_true, uplift, treatment, strategy)):
+        size, longer = divmod(int(axis[-1]), bins)
+        steps = np.arange(bins + 1)
+        figures.append(_rates(tally, axis, arm, steps * size + np.minimum(steps, longer)))
+    return figures
