@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
+from qini import inequality, ranking, uplift
 from qini.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -24,3 +25,9 @@ def test_the_examples_run_and_their_assertions_hold(page, tmp_path, monkeypatch)
 
 def test_the_readme_shows_what_the_demo_prints():
     assert CliRunner().invoke(main, ["demo"]).stdout.startswith(blocks(ROOT / "README.md", "text")[0])
+
+
+def test_the_api_page_has_every_public_function():
+    page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
+    names = [name for module in (uplift, inequality, ranking) for name in module.__all__ if name.islower()]
+    assert [name for name in names if f"`{name}" not in page] == []

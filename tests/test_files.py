@@ -1,8 +1,13 @@
+import json
+
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
+from click.testing import CliRunner
 
-from qini import InputError, uplift
+from qini import File, InputError, inequality, ranking, uplift
+from qini.cli import main
 
 
 def evaluate(data):
@@ -30,6 +35,17 @@ WRITERS = {
     ),
     "title.csv": lambda frame, path: path.write_text(f"Spring mailing\n\n{frame.to_csv(index=False)}"),
     "sheet.csv": lambda frame, path: path.write_text(f"Spring,,,\n,,,\n{frame.to_csv(index=False)},,,\n\n"),
+    "no extension": lambda frame, path: frame.to_parquet(path),
+    "utf16.txt": lambda frame, path: frame.to_csv(path, sep="\t", encoding="utf-16"),
+    "utf16.csv.gz": lambda frame, path: frame.to_csv(path, encoding="utf-16"),
+    "cp1252.csv": lambda frame, path: frame.assign(note="Zoë's café €").to_csv(
+        path, sep=";", decimal=",", encoding="cp1252"
+    ),
+    "shift-jis.csv": lambda frame, path: frame.assign(顧客="山田太郎、東京都").to_csv(path, encoding="cp932"),
+    "quoted commas.csv": lambda frame, path: frame.to_csv(path, decimal=","),
+    "loose lines.csv": lambda frame, path: path.write_bytes(
+        frame.to_csv().replace("\n", "\r\n  \n", 9).encode()
+    ),
     "columns.parquet": lambda frame, path: frame.to_parquet(path),
 }
 
@@ -58,14 +74,21 @@ def test_a_decimal_comma_shows_that_points_mark_thousands(tmp_path):
     [
         (b"", "is empty"),
         (b"spend,t,good\n", "'spend' is empty"),
-        (b"spend;t;good\n1.200;1;2\n950;0;1\n", "'spend' holds '1.200'.*thousands"),
-        (b'spend,t,good\n"1,200",1,2\n950,0,1\n', "'spend' has text such as '1,200' in row 1"),
+        (b"spend;t;good\n1.200;1;2\n950;0;1\n", "'spend' holds '1.200'.*--decimal"),
+        (b'spend,t,good\n"1,200",1,2\n950,0,1\n', "'spend' holds '1,200'.*--decimal"),
         (b"spend,t,good\n1,1,2\n0,0,NA\n", "'good' has a missing value in row 2"),
         (b"spend,t,good\n1,1,2\n0,0,\n", "'good' has a missing value in row 2"),
         (b"spend,t,good,good\n1,1,2,1\n0,0,1,2\n", "2 columns of .* are called 'good'"),
         (b"spend,t,good\n" + b"1,1,2\n0,0,1\n" * 3000 + b"1,1\n1,0,3\n", "Cannot read .*6002"),
         (b"spend,t,good\n1,1,2\n1,1\n" + b"1,1,2\n0,0,1\n" * 30, "Cannot read"),
-        ("spend,t,good\n1,1,2\n0,0,1\n".encode("utf-16"), "Save it as CSV UTF-8"),
+        (b"spend;t;good\n1,5;1;2.25\n0;0;1\n", "point or a comma"),
+        (b"spend,t,good\n$5,1,2\n0,0,1\n", "'spend' has text such as '.5' in row 1"),
+        (b"who,spend,t,good\na,1,1,2\nb,0,0,1\nc,2,0,1\nTotal,3,1,1.3\n", "last row .* is labelled 'Total'"),
+        (b"spend,t,good\n60,1,0.5\n" + b"2,1,0.2\n0,0,0.8\n" * 30, "first row .* holds the total of 'spend'"),
+        (bytes(range(256)) * 20, "--encoding"),
+        (b"\x1f\x8b\x08 cut short", "Cannot read"),
+        (b"PAR1 cut short", "Cannot read"),
+        (b"x," * 30_000 + b"\n", "Keep at most 20,000"),
         (b"PK\x03\x04\xff\xfe\x00", "Cannot read"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -79,3 +102,62 @@ def test_files_that_cannot_be_trusted_are_refused(tmp_path, content, message):
 def test_no_such_file(tmp_path):
     with pytest.raises(InputError, match="There is no file"):
         evaluate(tmp_path / "absent.csv")
+
+
+def test_the_option_settles_the_marks(tmp_path):
+    path = tmp_path / "sums.csv"
+    path.write_text("x;id\n1.200;a\n3.400;b\n2 300;c\n\u2212900;d\n", encoding="utf-8")
+    assert inequality.evaluate(File(path, decimal=","), value="x").mean.value == pytest.approx(1500)
+    assert inequality.evaluate(File(path, decimal="."), value="x").mean.value == pytest.approx(351.15)
+    path.write_text("x;id\n1.5;a\n3,5;b\n")
+    with pytest.raises(InputError, match=r"has text such as .*1\.5"):
+        inequality.evaluate(File(path, decimal=","), value="x")
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name", "labels"),
+    [
+        ("cp932", "世帯の所得", ["a", "b"]),
+        ("cp932", "所得", ["東京", "大阪"]),
+        ("cp1252", "Größe", ["Köln", "Zürich"]),
+        ("utf-16", "доход", ["é", "日"]),
+    ],
+)
+def test_names_survive_their_encoding(tmp_path, encoding, name, labels):
+    pd.DataFrame({name: [4, 1, 3, 2], "g": labels * 2}).to_csv(tmp_path / "a.csv", encoding=encoding)
+    assert set(inequality.evaluate(tmp_path / "a.csv", value=name, by="g").groups) == set(labels)
+
+
+def test_another_encoding_can_be_named(tmp_path):
+    (tmp_path / "a.csv").write_text("доход\n3\n1\n", encoding="cp1251")
+    assert inequality.evaluate(File(tmp_path / "a.csv", encoding="cp1251"), value="доход").gini.value == 0.25
+
+
+def test_workbooks(frame, tmp_path):
+    path, frame = tmp_path / "book.xlsx", frame[:300].round(12).assign(t=lambda rows: rows.t == 1)
+    with pd.ExcelWriter(path) as book:
+        pd.DataFrame({"Notes": ["Spring"]}).to_excel(book, sheet_name="About")
+        frame.to_excel(book, sheet_name="Data", startrow=3, startcol=1)
+        book.sheets["Data"]["A1"] = "Spring mailing; a, b"
+    assert evaluate(path) == evaluate(frame)
+    with pd.ExcelWriter(path, mode="a") as book:
+        frame[:100].to_excel(book, sheet_name="Pilot")
+    with pytest.raises(InputError, match=r"\['Data', 'Pilot'\].*--sheet"):
+        evaluate(path)
+    assert evaluate(File(path, sheet="Pilot"))["rows"] == 100
+
+
+def test_a_stray_cell_in_the_far_corner_is_refused(tmp_path):
+    book = openpyxl.Workbook()
+    book.active["A1"], book.active["XFD20000"] = "spend", 1
+    book.save(tmp_path / "book.xlsx")
+    with pytest.raises(InputError, match="stray"):
+        evaluate(tmp_path / "book.xlsx")
+
+
+def test_standard_input_and_a_name_that_looks_like_a_query(frame):
+    name = 'a"; drop table x; --'
+    frame = frame.rename(columns={"good": name})
+    arguments = ["ranking", "-", "--outcome=spend", f"--score={name}", "--json"]
+    printed = CliRunner().invoke(main, arguments, input=frame.to_csv(), catch_exceptions=False).stdout
+    assert json.loads(printed) == ranking.evaluate(frame, outcome="spend", scores=name).to_dict()

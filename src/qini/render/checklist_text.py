@@ -12,6 +12,7 @@ _QUESTIONS = {
     "training": "As in training",
 }
 _ANSWERS = {"pass": "yes", "fail": "NO", "cannot tell": "?"}
+_IN_WORDS = {"pass": "Yes.", "fail": "No.", "cannot tell": "Cannot tell."}
 
 
 def sections(report: Report, leader: str) -> list[Blocks]:
@@ -47,12 +48,11 @@ def _bands(report: Report, name: str) -> Blocks:
 
 def _checks(report: Report, name: str) -> Blocks:
     checks, lines = report.models[name].checks, []
-    width = max(len(_QUESTIONS[check]) for check in checks)
+    width = max(len(_QUESTIONS[check]) for check in checks) + 1
     for question, check in checks.items():
-        figure = (
-            ""
-            if check.estimate is None
-            else f" {'Slope' if question == 'calibration' else 'By'} {with_intervals([check.estimate])[0]}."
-        )
-        lines += labelled(_QUESTIONS[question].ljust(width), [check.words + figure])
+        words = f"{_IN_WORDS[check.verdict]} {check.words}"
+        if check.estimate is not None:
+            figure = with_intervals([check.estimate])[0]
+            words += f" {'Slope' if question == 'calibration' else 'Measured'}: {figure}."
+        lines += labelled(f"{_QUESTIONS[question]}?".ljust(width), [words])
     return lines

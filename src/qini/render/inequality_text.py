@@ -3,7 +3,7 @@
 from qini.core.intervals import ALPHA
 from qini.core.results import Estimate
 from qini.inequality.report import Contrast, DistributionReport, GroupedReport, Report, Summary
-from qini.render.blocks import Blocks, labelled, paragraph, table
+from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
 from qini.render.text import percent, probability, rounded, rows_left_out, shared_decimals, with_intervals
 
 _MOST_PAIRS_SHOWN = 15
@@ -32,7 +32,7 @@ def _grouped(report: GroupedReport) -> list[Blocks]:
     if gini.high is not None:
         facts.append("The bounds assume that groups do not overlap and no income is negative.")
     trapezoid = f"The trapezoid value is {report.trapezoid.value:.4f}. It takes all in a group to be equal."
-    return [paragraph(f"{answer}."), labelled(f"{report.rows} groups", [trapezoid, *facts])]
+    return [paragraph(f"{answer}."), paragraphs(f"From {report.rows} groups. {trapezoid}", *facts)]
 
 
 def headline(report: Report) -> Blocks:

@@ -65,7 +65,7 @@ def qini(report: Report, ax: Axes) -> None:
         ax.fill_between(
             *model.qini_band, color=look["color"], alpha=0.14 if place == 0 else 0.05, linewidth=0
         )
-    lines.append((ax.plot([0, 1], [0, model.qini_curve.y[-1]], **REFERENCE)[0], "Random"))
+    lines.append((ax.plot([0, 1], [0, model.qini_curve.y[-1]], **REFERENCE)[0], "Random ranking"))
     shares_along_x(ax)
     amounts_along(ax.yaxis)
     finish(ax, "Share of people, by falling score", "Extra outcomes among the treated", lines)

@@ -81,7 +81,7 @@ def _by_cost(report: Report) -> Blocks:
             return {"everyone": "Treat everyone", "nobody": "Treat nobody", "undecided": "Cannot tell"}[
                 own.verdict
             ]
-        return "Treat the top " + ", falling to ".join(dict.fromkeys(map(percent, own.shares)))
+        return "Treat the top " + " to ".join(dict.fromkeys(map(percent, own.shares)))
 
     cost = report.terms.cost or 0
     rows = [

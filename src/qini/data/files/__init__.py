@@ -65,7 +65,7 @@ def _read(
     if file.encoding is None:
         # Tidy UTF-8, which large files nearly always are, is read where it lies.
         try:
-            return read_delimited(database, path, wanted, is_gzipped)
+            return read_delimited(database, path, wanted, is_gzipped=is_gzipped, is_known_utf8=False)
         except (duckdb.Error, NotATable):
             pass
     rewrite_text(path, plain, file.encoding, is_gzipped, wanted.source)

@@ -48,10 +48,17 @@ def fetch(table: DuckDBPyRelation, expressions: list[str]) -> list[Array]:
 
 
 def read_delimited(
-    database: DuckDBPyConnection, path: Path, wanted: Wanted, is_gzipped: bool = False
+    database: DuckDBPyConnection,
+    path: Path,
+    wanted: Wanted,
+    *,
+    is_gzipped: bool = False,
+    is_known_utf8: bool = True,
 ) -> list[Array]:
-    table, separator = _open(database, path, is_gzipped, wanted.source)
+    table, separator, skipped = _open(database, path, is_gzipped, wanted.source)
     top = _text_rows(table.limit(HEADER_WITHIN))
+    if skipped and not is_known_utf8 and not any(map(wanted.count_in, top)):
+        raise NotATable  # DuckDB takes a header in another encoding for a title
     if not top:
         raise InputError(f"{wanted.source} is empty. Give a file with a header and rows.")
     header = max(top, key=wanted.count_in)
@@ -87,7 +94,7 @@ def read_delimited(
 
 def _open(
     database: DuckDBPyConnection, path: Path, is_gzipped: bool, source: str
-) -> tuple[DuckDBPyRelation, str]:
+) -> tuple[DuckDBPyRelation, str, int]:
     arguments = f"{sql_path(path)}, {_FIXED}, compression = '{'gzip' if is_gzipped else 'none'}'"
     sniffed = database.sql(f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({arguments})")
     ((separator, skipped, width),) = sniffed.fetchall()
@@ -103,7 +110,7 @@ def _open(
         f"sep = {ConstantExpression(separator)}, skip = {skipped}, columns = {columns}) "
         f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"  # a line of empty cells is no row
     )
-    return table, separator
+    return table, separator, skipped
 
 
 def _text_rows(table: DuckDBPyRelation) -> list[list[str]]:

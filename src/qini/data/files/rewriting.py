@@ -54,7 +54,10 @@ def rewrite_workbook(path: Path, plain: Path, sheet: str | None, wanted: Wanted)
             book = CalamineWorkbook.from_filelike(stream)
         if sheet is not None and sheet not in book.sheet_names:
             raise InputError(f"{wanted.source} has no sheet {sheet!r}. Name one of {book.sheet_names}.")
-        sheets = {name: book.get_sheet_by_name(name) for name in ([sheet] if sheet else book.sheet_names)}
+        sheets = {
+            name: book.get_sheet_by_name(name, load_merged_cells=False)
+            for name in ([sheet] if sheet else book.sheet_names)
+        }
     except (CalamineError, zipfile.BadZipFile, zlib.error) as error:
         raise InputError(f"Cannot read {wanted.source} as a workbook: {error}. Save it again.") from None
 
