@@ -33,7 +33,7 @@ def coverage_when_ignoring(runs, options):
     return np.mean([uplift_simulation.covers(report.experiment.average_uplift, truth) for report in reports])
 
 
-def refusals(runs, rows, treated, clusters, tilt=0.0):
+def refusals(runs, rows, treated, clusters, tilt=0.0, told=False):
     """With three scores, one of them tied and one the same within a cluster, and uneven weights."""
     refused = 0
     for seed in range(runs):
@@ -47,6 +47,8 @@ def refusals(runs, rows, treated, clusters, tilt=0.0):
             "w": rng.lognormal(0, 0.7, rows),
         }
         options = {"cluster": "cluster" if clusters else None, "weight": "w", "share": 0.5}
+        if told:
+            data["p"], options["propensity"] = treated + tilt * (shared - 0.5), "p"
         report = uplift.evaluate(data, outcome="y", treatment="t", scores=["a", "b", "c"], **options)
         refused += bool(report.experiment.unbalanced_scores)
     return refused / runs
@@ -96,6 +98,8 @@ DESIGNS = [
     Question("Refused: 2,000 rows, 50/50, by lot", refusals, (2000, 0.5, 0), 0, 0.001),
     Question("Refused: 40 clusters, 75/25, by lot", refusals, (2000, 0.75, 40), 0, 0.001),
     Question("Refused: 500 clusters, 50/50, by lot", refusals, (2000, 0.5, 500), 0, 0.001),
+    Question("Refused: chances of 2% to 98%, given", refusals, (2000, 0.5, 0, 0.96, True), 0, 0.001),
+    Question("Refused: 40 clusters, chances given", refusals, (2000, 0.7, 40, 0.5, True), 0, 0.001),
     Question("Power of a size planned for 80%: 10% to 14%, 50/50", power, (0.1, 0.04, 0.5), 0.75, 0.85),
     Question("Power of a size planned for 80%: 1% to 3%, 85/15", power, (0.01, 0.02, 0.85), 0.75, 0.85),
     Question("Two offers: gain covered", offers_coverage, ("gain",), 0.93, 0.97),

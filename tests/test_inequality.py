@@ -107,7 +107,9 @@ def test_every_standard_error_is_that_of_its_numerical_derivative(survey):
             getattr(report, name) for name in [*MEASURES, "mean", "concentration_index", "normalized_entropy"]
         ]
         found += [*report.top_shares.values(), report.groups["f"].gini, report.comparisons[0].difference]
-        found += [own.difference for own in report.comparisons[0].others.values()]
+        found += [
+            own.difference for name, own in report.comparisons[0].others.items() if "entropy" not in name
+        ]
         parts = [*report.decomposition.values(), *report.sources.values()]
         return found + [estimate for part in parts for estimate in vars(part).values() if estimate]
 
@@ -202,3 +204,27 @@ def test_a_file_of_one_column_is_read_but_not_its_total(tmp_path):
 def test_bad_input(survey, options, message):
     with pytest.raises(InputError, match=message):
         inequality.evaluate(survey, **{"value": "income"} | options)
+
+
+def test_a_small_group_is_not_taken_for_the_more_equal():
+    data = {
+        "x": np.append(np.random.default_rng(0).lognormal(size=300), [1, 1.1]),
+        "g": ["a"] * 300 + ["b"] * 2,
+    }
+    report = inequality.evaluate(data, value="x", by="g")
+    assert (report.comparisons[0].p_value, report.comparisons[0].dominance) == (1, "neither")
+    assert report.groups["b"].gini.low is None
+
+
+def test_the_interval_of_an_entropy_allows_for_its_bias():
+    samples = (
+        {"x": np.ones(2000), "k": np.random.default_rng(seed).integers(200, size=2000)} for seed in range(60)
+    )
+    entropies = [inequality.evaluate(data, value="x", category="k").entropy for data in samples]
+    assert np.mean([entropy.low <= math.log(200) <= entropy.high for entropy in entropies]) > 0.93
+
+
+def test_a_total_that_may_be_zero_bounds_nothing():
+    report = inequality.evaluate({"x": np.linspace(-1, 1.05, 300)}, value="x")
+    assert report.gini.value > 1
+    assert report.gini.high is None

@@ -85,6 +85,7 @@ def test_published_ginis(shared, tables, argument, target):
     ("call", "message"),
     [
         (lambda: inequality.from_groups([1, 2]), "either income"),
+        (lambda: inequality.from_groups([0.2, 0.6, 1], [0.05, 0.3, 1]), "running shares"),
         (lambda: inequality.from_groups([1, -2], [1, 1]), "population has a negative value in row 2"),
         (lambda: inequality.from_groups([1, 0], [1, 1]), "income has an amount but no population in row 2"),
         (lambda: inequality.from_brackets([0, 5, 5], [1, 1, 1]), "a different limit"),

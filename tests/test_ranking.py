@@ -176,3 +176,10 @@ def test_the_report_says_which_ranks_best_and_how_surely(campaign):
 def test_a_perfect_sample_claims_no_certainty():
     gini = ranking.evaluate({"y": [0, 0, 1, 1], "s": [1, 2, 3, 4]}, outcome="y", scores="s").models["s"].gini
     assert (gini.value, gini.low) == (pytest.approx(1), None)
+
+
+def test_a_perfect_score_beats_a_constant_one():
+    y = np.arange(200) % 2
+    report = ranking.evaluate({"y": y, "a": y, "b": 0 * y}, outcome="y", scores=["a", "b"])
+    assert report.best_is_clear
+    assert "no difference" not in str(report)

@@ -94,7 +94,7 @@ def test_without_a_cost_it_finds_the_greatest_impact(campaign):
     report = evaluate(harmed)
     assert report.decision.verdict == "target"
     assert 0.45 <= report.decision.share <= 0.75
-    assert "Extra y over treating everyone" in str(report)
+    assert "Gain in y over treating everyone" in str(report)
 
 
 def test_large_tie_groups_are_not_divided(campaign):
@@ -122,11 +122,15 @@ def test_one_model_at_one_share_has_nothing_to_allow_for(campaign):
 
 
 def test_no_money_is_read_off_a_stretch_that_lacks_an_arm(campaign):
-    data = campaign | {"t": np.where(campaign["good"] > 0.88, 1, campaign["t"]), "p": np.full(3000, 0.5)}
-    assert min(plan.share for plan in evaluate(data, propensity="p").models["good"].plans) == 0.15
-    report = evaluate(data, scores="good", share=0.1, cost=1, propensity="p")
+    data = campaign | {"t": np.where(campaign["good"] > 0.992, 1, campaign["t"])}
+    assert min(plan.share for plan in evaluate(data).models["good"].plans) == 0.02
+    report = evaluate(data, scores="good", share=0.005, cost=1)
     assert "fewer than 10 rows" in report.decision.profit.reason
-    assert "No plan can be measured" in str(report)
+    assert str(report).startswith("This experiment cannot tell which model is best at so small a volume")
+
+
+def test_a_volume_that_loses_does_not_speak_for_the_others(campaign):
+    assert "Other volumes were not tried" in " ".join(str(evaluate(campaign, share=0.95, cost=0.22)).split())
 
 
 @pytest.mark.parametrize("outcome", ["y", "spend"])

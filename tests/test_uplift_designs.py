@@ -255,3 +255,21 @@ def test_a_planned_size_is_the_textbook_one_and_has_its_power():
 def test_bad_input(call, message):
     with pytest.raises(InputError, match=message):
         call(trial(200))
+
+
+@pytest.mark.parametrize("clustered", [False, True])
+def test_chances_that_contradict_the_assignment_are_refused(clustered):
+    data = trial(chance=lambda u: 0.1 + 0.8 * u) | {"c": np.arange(20_000)}
+    options = {"propensity": "p", "cluster": "c" if clustered else None}
+    assert evaluate(data, **options).experiment.unbalanced_scores == []
+    for wrong in (1 - data["p"], np.full(20_000, 0.5), data["p"] * 0.9):
+        report = evaluate(data | {"p": wrong}, **options)
+        assert "does not fit p" in report.decision.reason
+        assert report.experiment.average_uplift.reason is not None
+        assert "Beats random" not in str(report)
+
+
+def test_one_cluster_in_an_arm_is_refused():
+    data = trial(200)
+    with pytest.raises(InputError, match="An arm has only one cluster"):
+        evaluate(data | {"c": np.where(data["t"], 0, 1 + np.arange(200))}, cluster="c")

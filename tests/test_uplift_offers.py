@@ -181,3 +181,32 @@ def test_the_commands(campaign, trial, tmp_path, monkeypatch):
         assert run(f"list new.csv --report report.json {failing}").exit_code == 2
     assert (tmp_path / "list.csv").read_text() == written
     assert {path.name for path in tmp_path.iterdir()} == {"offers.csv", "report.json", "new.csv", "list.csv"}
+
+
+def test_thin_arms_and_few_clusters_measure_nothing(trial):
+    one_control = trial.assign(arm=trial["arm"].replace("none", "mail").mask(trial.index == 0, "none"))
+    for report in (evaluate(one_control), evaluate(trial.assign(store=trial["arm"]), cluster="store")):
+        assert all(own.profit.reason is not None for own in report.allocations)
+        assert str(report).startswith("This experiment cannot tell")
+
+
+def test_the_headline_says_whether_spending_pays(trial):
+    assert str(evaluate(trial, budgets=500)).startswith("Every budget is shown to lose")
+    assert "budgets are shown to pay" in str(evaluate(trial, value=1000))
+
+
+def test_a_list_keeps_to_its_budget_and_names_each_person_once(trial):
+    report = evaluate(trial, budgets=300)
+    with pytest.raises(InputError, match="audience=4000"):
+        uplift.assign(report, pd.concat([trial] * 10))
+    with pytest.raises(InputError, match="repeated identifier"):
+        uplift.assign(report, trial, id="arm")
+
+
+def test_float32_scores_still_tie_after_a_trip_through_text(campaign, tmp_path):
+    narrow = {"graded": (campaign["graded"] / 10 + 0.03).astype(np.float32)}
+    pd.DataFrame(narrow).to_csv(tmp_path / "new.csv")
+    wide = {"graded": pd.read_csv(tmp_path / "new.csv")["graded"]}
+    for old, new in ((narrow, wide), (wide, narrow)):
+        report = decide(campaign | old, cost=0.15)
+        assert uplift.assign(report, new).mean() == pytest.approx(report.decision.share)

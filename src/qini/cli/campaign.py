@@ -97,7 +97,8 @@ def write_list(
 ) -> None:
     """Write who is to be treated, from a new file of scores."""
     with working(), replacing(out, str(file.path), report) as draft:
-        assigned, records = assign_records(read_report(report), file, id, seed, budget, best_plan)
+        stored = read_report(report)
+        assigned, records = assign_records(stored, file, id, seed, budget, best_plan)
         chosen = np.flatnonzero(assigned)
         columns = {"row": (chosen + 1).tolist()}
         if id is not None:
@@ -107,3 +108,8 @@ def write_list(
         write_csv(draft, list(columns), zip(*columns.values(), strict=True))
     share = percent(len(chosen) / len(assigned))
     click.echo(f"Wrote {len(chosen):,} of {len(assigned):,} people ({share}) to {printable(out)}.")
+    if stored.get("decision", {}).get("verdict") == "target" or (best_plan and "decision" in stored):
+        planned = stored["decision"]["share"]
+        odd = abs(len(chosen) / len(assigned) - planned) > 0.1
+        advice = " These people score differently: check that the scores are on the same scale." * odd
+        click.echo(f"In the experiment the same threshold took {percent(planned)}.{advice}")

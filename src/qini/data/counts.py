@@ -42,6 +42,10 @@ def check_groups(population: Any, income: Any, means: Any) -> tuple[Array, Array
     amounts, present = records.amounts(name)[0].value, sizes > 0
     if means is not None:
         return sizes[present], amounts[present]
+    if len(sizes) > 2 and all((np.diff(own) > 0).all() and own[-1] in (1, 100) for own in (sizes, amounts)):
+        raise InputError(
+            "population and income both rise to a whole, as running shares do. Give each group's own."
+        )
     if (orphaned := ~present & (amounts != 0)).any():
         raise records.numbers(name).error(orphaned, "an amount but no population", "Mend or remove such rows")
     return sizes[present], amounts[present] / sizes[present]

@@ -81,7 +81,7 @@ def _assemble(sample: Sample, training: Experiment | None) -> Experiment:
         predictions=None
         if mu0 is None or mu1 is None
         else (predictions(mu0, outcome_unit), predictions(mu1, outcome_unit)),
-        cluster=None if cluster is None else clusters(cluster),
+        cluster=None if cluster is None else clusters(cluster, is_treated),
         left_out=sample.left_out,
         training=training,
     )
@@ -105,12 +105,18 @@ def predictions(column: Column, outcome_unit: float) -> Array:
     return column.values / np.float64(outcome_unit)
 
 
-def clusters(column: Column) -> Array:
+def clusters(column: Column, is_treated: Array | None = None) -> Array:
     codes = column.codes()
     if not codes.any():
         raise InputError(
             f"{column.name} has only one cluster, so the variance is unknown. Give at least two."
         )
+    for arm in () if is_treated is None else (is_treated, ~is_treated):
+        if not (arm & (codes != codes[arm.argmax()])).any():
+            raise InputError(
+                f"An arm has only one cluster of {column.name}, so its effect cannot be told from that "
+                "cluster's own. Give at least two in each arm."
+            )
     return codes
 
 

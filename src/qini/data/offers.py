@@ -36,7 +36,15 @@ class Menu:
 
         def positive(role: str, amount: Amount) -> Array:
             if not isinstance(amount, str):
-                return np.broadcast_to(check_number(role, amount, most=1e30, hint="Or name a column"), rows)
+                return np.broadcast_to(
+                    check_number(
+                        role,
+                        amount,
+                        most=1e30,
+                        hint="For a free offer, give a tiny cost" if role == "cost" else "Or name a column",
+                    ),
+                    rows,
+                )
             column = _moderate(sample.columns[title(role, amount)])
             if column.extent[0] <= 0:
                 raise column.error(

@@ -35,3 +35,10 @@ def check_finite(name: str, given: Any) -> float:
 
 def check_share(share: Any) -> float:
     return check_number("share", share, most=1, hint="Give a fraction: 0.3 for the top 30%")
+
+
+def check_audience(audience: Any) -> float:
+    number = check_number("audience", audience, hint="Give the number of people you could treat")
+    if number < 1:
+        raise InputError(f"audience is {audience!r}. Give the number of people you could treat, not a share.")
+    return number

@@ -84,6 +84,8 @@ def _from_counts(limits: Array, shares: Array, overall_mean: float | None) -> Gr
         notes.append(
             "The open bracket's mean is a guess. The overall mean would cut the error about threefold."
         )
+    elif means[-1] > 10 * top:
+        notes.append(f"The overall mean implies {means[-1]:,.6g} in the open bracket. Check its unit.")
     elif not math.isclose(mean, overall_mean, rel_tol=1e-6):
         notes.append(f"The open bracket alone cannot meet the overall mean: the estimate's is {mean:,.6g}.")
     method = "a smooth curve through the counts, and a Pareto top"

@@ -1,7 +1,7 @@
 """Differences between groups or columns, and the order of their Lorenz curves."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 from statistics import NormalDist
 
@@ -18,6 +18,8 @@ from qini.inequality.report import Contrast, Difference, Dominance
 
 MOST_COMPARED = 60  # groups: enough for the states of a federation
 
+# In less than this, every measure is too low by so much that a small group would seem the more equal.
+_FEWEST_ROWS, _FEWEST_UNITS = 40, 10
 _ROUNDING = 1e-12
 # Bonferroni's, for looking at both sides of every decile.
 _Z_DECILES = NormalDist().inv_cdf(1 - ALPHA / 2 / len(DECILES))
@@ -51,6 +53,10 @@ def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
 class _Pair:
     def __init__(self, a: Contestant, b: Contestant) -> None:
         self.a, self.b = a, b
+        self._can_be_tested = all(
+            len(own.members) >= _FEWEST_ROWS and len(own.part.units) >= _FEWEST_UNITS and own.has_sure_mean
+            for own in (a.domain, b.domain)
+        )
         # Groups may share clusters, and columns share every row.
         self._part = a.domain.part.joined(b.domain.part)
 
@@ -66,11 +72,12 @@ class _Pair:
 
     def test(self, name: str) -> Test:
         if gap := self.gap(name):
-            return judge_gap(*gap, variance_of_one=_ROUNDING**0.5)
+            difference, p = judge_gap(*gap, variance_of_one=_ROUNDING**0.5)
+            return (difference, p) if self._can_be_tested else (replace(difference, low=None, high=None), 1.0)
         return Estimate.undefined("one of the two has no standard error"), 1.0
 
     def dominance(self) -> Dominance:
-        gaps = [gap for cut in DECILES if (gap := self.gap(f"bottom {cut:g}"))]
+        gaps = [gap for cut in DECILES if self._can_be_tested and (gap := self.gap(f"bottom {cut:g}"))]
         return _order(
             any(gap > noise.below(_Z_DECILES) + _ROUNDING for gap, noise in gaps),
             any(gap < -noise.above(_Z_DECILES) - _ROUNDING for gap, noise in gaps),

@@ -2,16 +2,16 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, dot
 from qini.core.concentration import Lineup, mean_of
 from qini.core.design import Caution, Design
 from qini.core.errors import Undefined
-from qini.core.intervals import interval
+from qini.core.intervals import Z, interval
 from qini.core.linearized import Linearized
 from qini.core.results import Estimate
 from qini.core.tally import Rows
@@ -46,6 +46,11 @@ class Domain:
     @cached_property
     def incomes(self) -> Incomes:
         return Incomes.of(self.lineup.rows)
+
+    @cached_property
+    def has_sure_mean(self) -> bool:
+        """Where debts could cancel the total, a share of it could be anything."""
+        return bool(self.lineup.rows.value[0] >= 0 or (self.estimate(self._mean).low or 0) > 0)
 
     def measures(self, wanted: Wanted) -> Iterator[tuple[str, Measured]]:
         """One at a time, so that only one's totals need be in memory."""
@@ -133,10 +138,16 @@ class Domain:
         ranked = Lineup.of(rank_by.take(self.members), self.lineup.rows)
         return self._over_mean(ranked.unsorted(ranked.lead()))
 
-    def _entropy(self, category: Array, *, normalized: bool) -> Linearized:
-        own = category.take(self.members)
-        value, surprise = indexes.shannon(np.bincount(own, self.lineup.rows.weight))
-        entropy = Linearized(value, self.part.totals((surprise.take(own) - value) * self.lineup.rows.shares))
+    def _entropy(self, category: Array, *, normalized: bool) -> Estimate:
+        own, shares = category.take(self.members), self.lineup.rows.shares
+        counts = np.bincount(own, shares)
+        value, surprise = indexes.shannon(counts)
+        entropy = self.estimate(Linearized(value, self.part.totals((surprise.take(own) - value) * shares)))
+        if entropy.low is not None and entropy.high is not None:
+            # A sample's entropy falls short by a chi-square over 2n, which no derivative shows.
+            freedom, people = np.count_nonzero(counts) - 1, self._people_and_income[0]
+            shortfall = (freedom + Z * math.sqrt(2 * freedom) + 2) * dot(people, people) / 2
+            entropy = replace(entropy, high=entropy.high + float(shortfall))
         return entropy.times(1 / indexes.greatest_entropy(int(category.max()) + 1)) if normalized else entropy
 
 

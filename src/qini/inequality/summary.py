@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from qini.inequality.report import Summary
 _SMALL_SAMPLE = 1000
 # A top share that rests on fewer rows than this says nothing about the tail that the sample missed.
 _FEWEST_AT_THE_TOP = 10
+_FEWEST_ROWS = 5  # for any interval
 
 
 def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: float) -> Summary:
@@ -22,6 +24,10 @@ def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: fl
     estimates = {
         name: domain.estimate(measured).within(*_range(name, negative > 0)) for name, measured in measures
     }
+    for name, own in estimates.items():
+        is_relative = name not in ("mean", "entropy", "normalized_entropy")
+        if len(values) < _FEWEST_ROWS or (is_relative and not domain.has_sure_mean):
+            estimates[name] = replace(own, low=None, high=None)
     top, bottom = (
         {name.removeprefix(side): estimates.pop(name) for name in list(estimates) if name.startswith(side)}
         for side in ("top ", "bottom ")

@@ -27,7 +27,8 @@ class Judge:
         self.ginis: dict[str, Linearized] = {}
         self._rows, self._part = rows, design.part()
         responses = np.count_nonzero(rows.value)
-        self._has_noise = min(responses, len(rows) - responses * rows.is_binary) > 1
+        self._fewest = int(min(responses, len(rows) - responses * rows.is_binary))
+        self._has_noise = self._fewest > 1
         self._is_delong = rows.is_binary and rows.weight is None and design.unit is None
         if self._is_delong and self._has_noise:
             # DeLong's variance is the one that takes the two classes for strata.
@@ -64,7 +65,11 @@ class Judge:
         gap = self.ginis[a] - self.ginis[b]
         if not self._has_noise:
             return Estimate(gap.value, None, None, None), 1.0
-        return judge_gap(gap.value, self._noise(gap, self._is_delong), variance_of_one=1e-4)
+        noise = self._noise(gap, self._is_delong)
+        if noise.variance < _NO_NOISE and abs(gap.value) > 1e-9:
+            # Perfect samples hide their noise. A Gini's variance is at most 1 over its rarer class.
+            noise = Noise(0.0, 4 / min(self._fewest, len(self._part.units)), 0.0)
+        return judge_gap(gap.value, noise, variance_of_one=1e-4)
 
     @cached_property
     def _rankable(self) -> Rows:

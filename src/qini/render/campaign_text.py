@@ -3,7 +3,7 @@
 from qini.core.intervals import ALPHA
 from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
 from qini.render.text import decimals_for, number, percent, rows_left_out, with_intervals
-from qini.uplift.offers import OffersReport
+from qini.uplift.offers import Allocation, OffersReport
 from qini.uplift.sizing import SampleSize
 
 
@@ -27,7 +27,7 @@ def sample_size(size: SampleSize) -> list[Blocks]:
 def offers(report: OffersReport) -> list[Blocks]:
     allocations = report.allocations
     decimals = max(0, decimals_for(allocations[0].spend))
-    columns = [["Spend", *(number(own.spend, decimals) for own in allocations)]]
+    columns = [["Budget", *(number(own.budget, decimals) for own in allocations)]]
     columns += [[offer, *(percent(own.shares[offer]) for own in allocations)] for offer in report.scores]
     columns += [
         ["Gain", *with_intervals([own.gain for own in allocations])],
@@ -41,10 +41,12 @@ def offers(report: OffersReport) -> list[Blocks]:
     left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero, report.rows_of_other_arms)
     facts = [
         f"{report.rows:,} people. Totals are over {report.audience:,.0f}; shares say who gets what.",
-        "Each 95% interval is for its budget alone. What no score justifies is not spent.",
+        "Each 95% interval is for its budget alone; the verdicts allow for their number.",
     ]
+    if allocations[-1].spend < allocations[-1].budget * 0.999:
+        facts.append(f"The scores justify spending no more than {number(allocations[-1].spend, decimals)}.")
     return [
-        paragraph(_headline(report, decimals)),
+        paragraphs(*_verdicts(report, decimals)),
         table(list(zip(*columns, strict=True)), ">" * (len(report.scores) + 1) + "<<<<"),
         labelled("Experiment", facts + left_out),
         paragraphs(
@@ -54,21 +56,31 @@ def offers(report: OffersReport) -> list[Blocks]:
     ]
 
 
-def _headline(report: OffersReport, decimals: int) -> str:
-    if reason := report.allocations[0].gain.reason:
-        return f"This experiment cannot tell: {reason}."
+def _verdicts(report: OffersReport, decimals: int) -> list[str]:
+    allocations = report.allocations
+    if reason := allocations[-1].gain.reason:
+        return [f"This experiment cannot tell: {reason}."]
+
+    def budgets(some: list[Allocation]) -> str:
+        return "; ".join(number(own.budget, decimals) for own in some)
+
+    shown = [own for own in allocations if own.profit_p_value < ALPHA]
+    if paying := [own for own in shown if own.profit.value > 0]:
+        best = max(paying, key=lambda own: own.profit.value)
+        count = f"{len(paying)} of {len(allocations)}"
+        verdicts = [f"{count} budgets are shown to pay; as measured, {budgets([best])} pays most."]
+    else:
+        verdicts = [
+            "Every budget is shown to lose."
+            if len(shown) == len(allocations)
+            else "No budget is shown to pay."
+        ]
     if len(report.scores) == 1:
-        return f"What each budget gains with {next(iter(report.scores))}:"
-    shown = [own for own in report.allocations if own.p_value < ALPHA]
-    sentences = [
-        f"{who} at a spend of {'; '.join(number(own.spend, decimals) for own in some)}."
-        for who, some in {
-            "A mix of offers beats the best single one": [own for own in shown if own.difference.value > 0],
-            "The best single offer beats the mix": [own for own in shown if own.difference.value < 0],
-        }.items()
-        if some
-    ]
-    return (
-        " ".join(sentences)
-        or "A mix of offers is not shown to beat the best single one at any of these budgets."
-    )
+        return verdicts
+    differing = [own for own in allocations if own.p_value < ALPHA]
+    leads = {
+        "A mix of offers beats the best single one": [own for own in differing if own.difference.value > 0],
+        "The best single offer beats the mix": [own for own in differing if own.difference.value < 0],
+    }
+    found = [f"{who} at {budgets(some)}." for who, some in leads.items() if some]
+    return verdicts + (found or ["A mix of offers is not shown to beat the best single one."])

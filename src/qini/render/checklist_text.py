@@ -2,17 +2,20 @@
 
 from qini.render.blocks import Blocks, labelled, table
 from qini.render.text import decimals_for, number, percent, with_intervals
-from qini.uplift.report import Report
+from qini.uplift.report import Check, Report
 
+# Each check's question, and the answers to it on a pass and on a fail.
 _QUESTIONS = {
-    "reversals": "Steady fall",
-    "harm": "No harm",
-    "calibration": "Calibrated",
-    "spread": "Spread",
-    "training": "As in training",
+    "reversals": ("Reversals?", "none seen", "YES"),
+    "harm": ("Harm?", "none seen", "YES"),
+    "calibration": ("Calibrated?", "yes", "NO"),
+    "spread": ("Spread?", "yes", "NO"),
+    "training": ("Unlike training?", "not seen", "YES"),
 }
-_ANSWERS = {"pass": "yes", "fail": "NO", "cannot tell": "?"}
-_IN_WORDS = {"pass": "Yes.", "fail": "No.", "cannot tell": "Cannot tell."}
+
+
+def _answer(name: str, check: Check) -> str:
+    return dict(zip(["pass", "fail"], _QUESTIONS[name][1:], strict=True)).get(check.verdict, "unclear")
 
 
 def sections(report: Report, leader: str) -> list[Blocks]:
@@ -27,7 +30,7 @@ def _all_models(report: Report) -> Blocks:
         ["RATE Qini", *with_intervals([model.rate_qini for model in models])],
     ]
     for check in next(iter(models)).checks:
-        columns.append([_QUESTIONS[check], *(_ANSWERS[model.checks[check].verdict] for model in models)])
+        columns.append([_QUESTIONS[check][0], *(_answer(check, model.checks[check]) for model in models)])
     return table(list(zip(*columns, strict=True)), "<" * len(columns))
 
 
@@ -48,11 +51,12 @@ def _bands(report: Report, name: str) -> Blocks:
 
 def _checks(report: Report, name: str) -> Blocks:
     checks, lines = report.models[name].checks, []
-    width = max(len(_QUESTIONS[check]) for check in checks) + 1
+    width = max(len(_QUESTIONS[check][0]) for check in checks)
     for question, check in checks.items():
-        words = f"{_IN_WORDS[check.verdict]} {check.words}"
-        if check.estimate is not None:
+        words = check.words
+        if check.estimate is not None and check.p_value != 1:
             figure = with_intervals([check.estimate])[0]
-            words += f" {'Slope' if question == 'calibration' else 'Measured'}: {figure}."
-        lines += labelled(f"{_QUESTIONS[question]}?".ljust(width), [words])
+            kind = {"calibration": "Slope", "harm": "Uplift there"}.get(question, "Difference")
+            words += f" {kind}: {figure}."
+        lines += labelled(_QUESTIONS[question][0].ljust(width), [words])
     return lines

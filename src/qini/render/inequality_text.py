@@ -41,6 +41,8 @@ def headline(report: Report) -> Blocks:
         return paragraph(f"The Gini of {name} is undefined: {report.gini.reason}.")
     decimals = min(4, max(3, shared_decimals([report.gini])))
     lines = paragraph(f"The Gini of {name} is {with_intervals([report.gini], decimals)[0]}.")
+    if report.negative_values and report.mean.low is not None and report.mean.low <= 0:
+        lines += paragraph("It could be anything: with its negative values, the total may be zero.")
     if report.corrected_gini and report.rows > 1:
         by_size, jackknife = (
             rounded(report.corrected_gini[kind], decimals) for kind in ("sample", "jackknife")
@@ -133,6 +135,7 @@ def contrasts(report: Report) -> Blocks:
         rows = [["Pair", "Difference in Gini", "Do they differ?", "Lorenz curves"]]
         for pair, gap in zip(shown, with_intervals([pair.difference for pair in shown]), strict=True):
             answer = f"{'yes' if pair.p_value < ALPHA else 'cannot tell'} ({probability(pair.p_value)})"
+            answer = "too few rows to tell" if pair.difference.low is None else answer
             rows.append([f"{pair.a} less {pair.b}", gap, answer, _order(pair)])
         lines = table(rows, "<<<<")
     if len(pairs) > 1:

@@ -45,7 +45,7 @@ def _sample(report: Report) -> Blocks:
     text += (
         f". {settings.outcome} is an amount."
         if report.events is None
-        else f". {report.events:,} events ({event})."
+        else f". {report.events:,} event{'s' * (report.events != 1)} ({event})."
     )
     left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero)
     return labelled("Sample", [f"{text} Intervals are 95%.", *left_out])

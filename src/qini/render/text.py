@@ -10,7 +10,7 @@ from qini.render.blocks import Blocks, paragraph, table
 
 def decimals_for(size: float, digits: int = 3) -> int:
     """The decimal places that show `digits` digits of `size`; negative for tens and above."""
-    return digits - 1 - math.floor(math.log10(abs(size))) if size else 0
+    return digits - 1 - math.floor(math.log10(abs(size))) if 0 < abs(size) < math.inf else 0
 
 
 def number(value: float, decimals: int) -> str:
@@ -31,9 +31,8 @@ def probability(p: float) -> str:
 
 def shared_decimals(estimates: Sequence[Estimate]) -> int:
     """Enough for the widest interval: further digits would be noise."""
-    widths = [
-        4 * estimate.se for estimate in estimates if estimate.se and estimate.se > 1e-12 * abs(estimate.value)
-    ]
+    widths = [4 * own.se if own.se else (own.high or 0) - (own.low or 0) for own in estimates]
+    widths = [width for width, own in zip(widths, estimates, strict=True) if width > 1e-12 * abs(own.value)]
     values = [abs(estimate.value) / 10 for estimate in estimates if estimate.reason is None]
     return decimals_for(max(widths or values, default=0))
 
@@ -69,7 +68,8 @@ def lead_over_others(question: str, leader: str, comparisons: Sequence[Compariso
     rows = [["Against", "Answer", f"Lead in {measure}"]]
     for pair, lead in zip(pairs, with_intervals([pair.difference for pair in pairs]), strict=True):
         answer = "cannot tell" if pair.p_value >= ALPHA else "yes" if pair.difference.value > 0 else "no"
-        verdict = f"{answer} ({probability(pair.p_value)})" if pair.difference.se else "no difference"
+        is_nil = not pair.difference.se and abs(pair.difference.value) < 1e-9
+        verdict = "no difference" if is_nil else f"{answer} ({probability(pair.p_value)})"
         rows.append([pair.b, verdict, lead])
     note = paragraph(
         f"P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone.", "  "

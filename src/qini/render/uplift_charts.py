@@ -92,6 +92,17 @@ def bands(report: Report, ax: Axes) -> None:
     finish(ax, f"Share of people, by falling {short(name)}", "Uplift in each band", lines)
 
 
+def balance(report: Report, ax: Axes) -> None:
+    lines = []
+    for place, name in enumerate((report.experiment.unbalanced_scores or shown_models(report))[:MOST_MODELS]):
+        points = [((band.start + band.stop) / 2, band.treated_share) for band in report.models[name].bands]
+        lines.append((ax.plot(*zip(*points, strict=True), **style(place), marker="o")[0], short(name)))
+    shares_along_x(ax)
+    ax.set_ylim(0, 1)
+    reweighted = ", reweighted" * (report.experiment.propensity is not None)
+    finish(ax, "Share of people, by falling score", f"Treated share of each band{reweighted}", lines)
+
+
 def gain(report: OffersReport, ax: Axes) -> None:
     spends = [0, *(own.spend for own in report.allocations)]
     value, low, high = (np.append(0, row) for row in _figures([own.gain for own in report.allocations]))

@@ -15,12 +15,16 @@ from qini.uplift.sizing import SampleSize
 
 def charts(report: Report | OffersReport | SampleSize) -> dict[str, Chart]:
     if isinstance(report, Report):
-        kinds = ["profit"] * (report.decision.profit_of_everyone.reason is None) + ["qini", "bands"]
+        kinds = ["profit"] * (report.decision.profit_of_everyone.reason is None) + [
+            "qini",
+            "bands",
+            "balance",
+        ]
+        kinds = ["balance"] if report.experiment.unbalanced_scores else kinds
         return {kind: partial(getattr(uplift_charts, kind), report) for kind in kinds}
-    is_drawn = isinstance(report, OffersReport) and not report.unbalanced_offers
-    return (
-        {"gain": partial(uplift_charts.gain, report)} if isinstance(report, OffersReport) and is_drawn else {}
-    )
+    if isinstance(report, SampleSize) or report.allocations[-1].gain.reason is not None:
+        return {}
+    return {"gain": partial(uplift_charts.gain, report)}
 
 
 def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
@@ -38,6 +42,14 @@ def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
             Part("Several offers", headline),
             Part("What each budget gains", budgets, list(drawn.values())),
             Part("The experiment", experiment + closing),
+        ]
+    if report.experiment.unbalanced_scores:
+        return [
+            Part("The decision", text.headline(report) + paragraph(text.UNRELIABLE)),
+            Part(
+                "Can the experiment be trusted?", text.experiment(report) + _trust(report), [drawn["balance"]]
+            ),
+            Part("Definitions and assumptions", text.footnotes(report)[1:]),
         ]
     leader = text.leading_model(report)
     overview, bands, checks = checklist_text.sections(report, leader)
@@ -98,10 +110,10 @@ def _by_cost(report: Report) -> Blocks:
 
 def _trust(report: Report) -> Blocks:
     trial = report.experiment
-    rows = [["Model", "Distinct scores", "Treated share across its bands", "Even, as by lot?"]]
+    rows = [["Model", "Distinct scores", "Treated share across its bands", "As by lot?"]]
     for name, model in report.models.items():
         shares = [band.treated_share for band in model.bands]
-        even = "not checked" if trial.propensity else "NO" if name in trial.unbalanced_scores else "yes"
+        even = "NO" if name in trial.unbalanced_scores else "yes"
         rows.append([name, f"{model.distinct_scores:,}", f"{min(shares):.0%} to {max(shares):.0%}", even])
     left_out = report.rows_dropped + report.rows_of_other_arms + report.rows_of_weight_zero
     arms = f"{trial.treated_rows:,} were treated and {trial.control_rows:,} were controls."

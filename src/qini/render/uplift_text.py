@@ -21,6 +21,8 @@ from qini.uplift.offers import OffersReport
 from qini.uplift.report import Model, Report
 from qini.uplift.sizing import SampleSize
 
+UNRELIABLE = "The models are not compared: coefficients and tests mean nothing until this is put right."
+
 
 def sections(report: Report | OffersReport | SampleSize) -> list[Blocks]:
     if not isinstance(report, Report):
@@ -29,6 +31,8 @@ def sections(report: Report | OffersReport | SampleSize) -> list[Blocks]:
             if isinstance(report, OffersReport)
             else campaign_text.sample_size(report)
         )
+    if report.experiment.unbalanced_scores:
+        return [headline(report), experiment(report), paragraph(UNRELIABLE), footnotes(report)[-1:]]
     parts = [headline, profits, allowance, experiment, models, gains_at_share, rankings, next_experiment]
     return [
         *(part(report) for part in parts),
@@ -39,7 +43,7 @@ def sections(report: Report | OffersReport | SampleSize) -> list[Blocks]:
 
 def gain_name(report: Report) -> str:
     unpriced = not report.terms.cost and report.terms.value is None
-    return f"Extra {report.experiment.outcome}" if unpriced else "Profit"
+    return f"Gain in {report.experiment.outcome}" if unpriced else "Profit"
 
 
 def headline(report: Report) -> Blocks:
@@ -51,8 +55,16 @@ def headline(report: Report) -> Blocks:
         "nobody": f"Treat nobody. {decision.reason}",
         "undecided": f"This experiment cannot tell. {decision.reason}",
     }[decision.verdict]
-    if report.terms.share is None or decision.model is None:
+    share = report.terms.share
+    if share in (None, 1) or decision.profit_of_everyone.reason is not None:
         return paragraph(verdict)
+    if decision.model is None:
+        return paragraph("This experiment cannot tell which model is best at so small a volume.")
+    if decision.verdict == "nobody":
+        verdict = (
+            f"No model is shown to pay at {percent(decision.share)}, and treating everyone loses. Other "
+            "volumes were not tried: leave out the share to try them."
+        )
     at_share = f"At the volume you asked for, the best plan is {_best_plan(report)}."
     if decision.verdict == "everyone":
         return paragraph(at_share) + paragraph(f"If you can, treat everyone. {decision.reason}")
@@ -75,8 +87,10 @@ def _best_plan(report: Report) -> str:
 def _threshold(model: Model) -> str:
     """Rounded only so far that it still picks the same people, to judge by the nearest other volume."""
     threshold = model.best_plan.threshold
-    thresholds = [plan.threshold for plan in model.plans if plan.threshold is not None]
-    gaps = [a - b for a, b in pairwise(thresholds) if threshold in (a, b) and 0 < a - b < math.inf]
+    marks = [plan.threshold for plan in model.plans if plan.threshold is not None]
+    if len(marks) == 1:
+        marks = sorted([*marks, *(band.mean_score for band in model.bands)], reverse=True)
+    gaps = [a - b for a, b in pairwise(marks) if threshold in (a, b) and 0 < a - b < math.inf]
     many_tie = (model.best_plan.share_at_threshold or 0) > 0.001
     if threshold is None or not gaps or many_tie or len(str(threshold)) <= 10:
         return str(threshold).removesuffix(".0")
@@ -114,7 +128,8 @@ def allowance(report: Report) -> Blocks:
     lines = paragraph(f"{text}.", "  ")
     if luck.strip("0."):
         lines += paragraph(
-            f"The best plan's figures are {luck} less than measured, for the luck in coming first.", "  "
+            f"The best plan's figures are up to {luck} less than measured, for the luck in coming first.",
+            "  ",
         )
     if decision.verdict == "target" and (alternatives := _about_as_good(report)):
         lines += paragraph(f"About as good: {alternatives}.", "  ")
@@ -142,7 +157,9 @@ def experiment(report: Report) -> Blocks:
     trial = report.experiment
     scale, sign, unit = (100, "%", " points") if trial.outcome_is_binary else (1, "", "")
     uplift = trial.average_uplift.times(scale)
-    decimals = shared_decimals([uplift])
+    decimals = (
+        shared_decimals([uplift]) if uplift.reason is None else decimals_for(trial.treated_mean * scale)
+    )
     treated, control = (
         number(mean * scale, decimals) + sign for mean in (trial.treated_mean, trial.control_mean)
     )
@@ -150,9 +167,9 @@ def experiment(report: Report) -> Blocks:
     sentences = [
         f"{report.rows:,} people, {percent(trial.treated_rows / report.rows)} treated. "
         f"{trial.outcome}: {treated} treated, {control} control.",
-        f"Average uplift {average}.",
     ]
-    if report.terms.cost:
+    sentences += [f"Average uplift {average}."] * (uplift.reason is None)
+    if report.terms.cost and uplift.reason is None:
         sentences[-1] += f" Break-even is {number(report.terms.break_even * scale, decimals)}."
     design = [
         (trial.cluster, f"Assigned in {trial.clusters or 0:,} clusters ({trial.cluster})."),
@@ -201,7 +218,9 @@ def gains_at_share(report: Report) -> Blocks:
     if not decision.comparisons or decision.model is None:
         return []
     question = f"Does {decision.model} gain more than the others at {percent(decision.share)}?"
-    return lead_over_others(question, decision.model, decision.comparisons, gain_name(report).lower())
+    return lead_over_others(
+        question, decision.model, decision.comparisons, gain_name(report).split()[0].lower()
+    )
 
 
 def rankings(report: Report) -> Blocks:

@@ -52,14 +52,20 @@ def assign_records(
         if stored["format"] > FORMAT:
             raise InputError(f"The report is from a newer qini, {stored['version']}. Upgrade to read it.")
         if "allocations" in stored:
-            return _offers(stored, data, id, seed, budget)
-        if budget is not None:
+            assigned, records = _offers(stored, data, id, seed, budget)
+        elif budget is not None:
             raise InputError("budget goes with a report on several offers. Leave it out.")
-        return _one_treatment(stored, data, id, seed, best_plan)
+        else:
+            assigned, records = _one_treatment(stored, data, id, seed, best_plan)
     except (KeyError, TypeError, StopIteration) as error:
         raise InputError(
             f"report is not a whole result of `qini uplift` or `qini offers` ({error!r})."
         ) from None
+    if (ids := records.sample.column("id")) is not None:
+        codes = ids.codes()
+        if (repeated := np.bincount(codes)[codes] > 1).any():
+            raise ids.error(repeated, "a repeated identifier", "Give one row for each person")
+    return assigned, records
 
 
 def _one_treatment(
@@ -85,11 +91,23 @@ def _one_treatment(
 
     records = Records.of(read_roles(data, score=model, id=id))
     score = records.sample.required("score").numbers().values
-    score = score.astype(float) if score.dtype.kind in "bf" else score
-    rows = np.arange(len(score))
+    score, threshold = _alike(score, decision["threshold"])
     return _above(
-        score, decision["threshold"], decision["treated_at_threshold"], rows, records, seed
+        score, threshold, decision["treated_at_threshold"], np.arange(len(score)), records, seed
     ), records
+
+
+def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
+    """A float32 score written as text comes back as another number, which must still tie with it."""
+    if score.dtype.kind != "f":
+        return score, threshold
+    with np.errstate(over="ignore"):
+        was_float32 = float(np.float32(threshold)) == threshold and len(str(threshold)) > len(
+            str(np.float32(threshold))
+        )
+        if score.dtype == np.float32 or (was_float32 and not (score == threshold).any()):
+            return score.astype(np.float32), np.float32(threshold)
+    return score.astype(float), threshold
 
 
 def _offers(
@@ -118,6 +136,12 @@ def _offers(
         records,
         seed,
     )
+    spend, planned = float(steps.cost[taken].sum()), allocations[0]["budget"]
+    if spend > 1.05 * planned + 3 * float(steps.cost[taken] @ steps.cost[taken]) ** 0.5:
+        raise InputError(
+            f"These people would cost {spend:,.6g}, but the budget is {planned:,.6g}. Evaluate the offers "
+            f"with audience={len(records)} (--audience), and check that the scores are on the same scale."
+        )
     # Priorities fall along a row's steps, so the last one taken has the least.
     least = np.full(len(records), np.inf)
     np.minimum.at(least, steps.row[taken], steps.priority[taken])

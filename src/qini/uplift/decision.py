@@ -19,21 +19,21 @@ _REASONS = {
     "nobody": "Treating everyone is shown to lose, and no plan is shown to pay.",
     "undecided": "No plan is shown to pay, nor treating everyone to lose.",
 }
-_UNBALANCED = "the treated share varies with {}, so treatment was not assigned with one chance for all"
 
 
 class Choice:
     """The plans of all models, priced in the user's terms."""
 
-    def __init__(self, models: dict[str, Volumes], unit: float, terms: Terms, unbalanced: list[str]) -> None:
-        self._models, self._unit, self._terms = models, unit, terms
+    def __init__(self, models: dict[str, Volumes], unit: float, terms: Terms, fault: str | None) -> None:
+        """`fault` is why the arms cannot be compared, if they cannot."""
+        self._models, self._unit, self._terms, self._fault = models, unit, terms, fault
         self._plans = Plans.of(models, terms.break_even / unit)
         self._money = terms.audience * (terms.value or 1) * unit
         self._obstacle = None  # to putting any figure on a profit
         if not next(iter(models.values())).usable[-1]:
             self._obstacle = TOO_THIN
-        elif unbalanced:
-            self._obstacle = _UNBALANCED.format(" and ".join(unbalanced))
+        elif fault:
+            self._obstacle = fault
         # A stated volume rules out treating everyone as a plan, though not as a verdict.
         self._open = np.arange(0 if terms.share in (None, 1) else 1, len(self._plans.names))
         self._best = self._plans.best(self._open) if len(self._open) else None
@@ -77,20 +77,22 @@ class Choice:
         )
 
     def average_uplift(self) -> Estimate:
+        if self._obstacle and self._obstacle == self._fault:
+            return Estimate.undefined(self._obstacle)
         gain = next(iter(self._models.values())).gains.value[-1]
         return interval(gain, self._plans.over_nobody.noise[EVERYONE]).times(self._unit)
 
     def _verdict(self, everyone: Estimate) -> tuple[Verdict, str]:
         if self._obstacle:
-            way_out = (
-                "" if self._obstacle == TOO_THIN else " Give each row's propensity, or the assigned clusters."
-            )
-            return "undecided", f"{self._obstacle[0].upper()}{self._obstacle[1:]}.{way_out}"
+            return "undecided", f"{self._obstacle[0].upper()}{self._obstacle[1:]}."
         picks = None if self._best is None else np.array([self._best])
         verdict = self._plans.verdicts(self._plans.profits[:, None], picks).item()
         if verdict == "target" and everyone.low is not None and everyone.low > 0:
             return verdict, "The best plan is shown to pay, and to beat treating everyone."
-        return verdict, _REASONS[verdict]
+        reason = _REASONS[verdict]
+        return verdict, reason if self._terms.share is None else reason.replace(
+            "plan is", "plan of that volume is"
+        )
 
     def _by_cost(self) -> list[CostRange]:
         if self._obstacle or self._best is None:

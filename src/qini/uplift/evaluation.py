@@ -11,7 +11,7 @@ from qini.core.errors import InputError
 from qini.core.intervals import p_value
 from qini.core.progress import announce
 from qini.data.experiment import check_experiment
-from qini.data.options import check_number, check_share
+from qini.data.options import check_audience, check_number, check_share
 from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
 from qini.data.tables import listed, read_roles
 from qini.uplift.checklist import against_training, checklist
@@ -80,7 +80,7 @@ def evaluate(
     if share is not None:
         share = check_share(share)
     if audience is not None:
-        audience = check_number("audience", audience, hint="Give the number of people you could treat")
+        audience = check_audience(audience)
 
     roles = {
         "weight": weight,
@@ -111,8 +111,16 @@ def evaluate(
                 earlier.qini_area(score), measured[name].qini_area, units
             )
     unbalanced = [name for name, model in measured.items() if model.is_unbalanced]
+    fault = None
+    if unbalanced and propensity is None:
+        fault = (
+            f"the treated share varies with {' and '.join(unbalanced)}, so treatment was not assigned with "
+            "one chance for all: give each row's propensity, or the clusters that were assigned"
+        )
+    elif unbalanced:
+        fault = f"who was treated does not fit {propensity}: it must be each row's chance of the treated arm"
     announce("Comparing plans and models")
-    choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, unbalanced)
+    choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, fault)
 
     treated_rows = int(np.count_nonzero(rows.arm))
     comparisons = compare_statistics({name: model.qini_area for name, model in measured.items()}, unit)

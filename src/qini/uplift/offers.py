@@ -1,5 +1,6 @@
 """Several treatments: who gets which offer at each budget, and whether a mix beats the best single offer."""
 
+import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -12,17 +13,18 @@ from qini.core.clusters import Clusters
 from qini.core.compare import judge_gap
 from qini.core.design import Caution
 from qini.core.errors import InputError
-from qini.core.intervals import holm, interval
+from qini.core.intervals import Noise, holm, interval, p_value
 from qini.core.linearized import Linearized
 from qini.core.results import Estimate, Result
 from qini.core.sort import number_values
 from qini.core.tally import Rows
 from qini.data.offers import Amount, OfferTrial, check_offers
-from qini.data.options import check_number
+from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
 from qini.data.tables import title_if_given
-from qini.uplift.balance import score_is_unbalanced
+from qini.uplift.balance import Lot
 from qini.uplift.upgrades import Path, Steps
+from qini.uplift.volumes import FEWEST_CLUSTERS, FEWEST_ROWS, TOO_THIN
 
 MOST_BUDGETS = 200
 _CAUTION = Caution(padding=2.0, drift=0.25)
@@ -39,6 +41,7 @@ class Allocation:
     taken_at_threshold: float
     gain: Estimate
     profit: Estimate
+    profit_p_value: float  # against zero, Holm-adjusted across the budgets
     best_single_offer: str
     gain_of_best_single: Estimate
     difference: Estimate
@@ -68,7 +71,7 @@ def evaluate_offers(
     scores: Mapping[Any, str],
     costs: Mapping[Any, Amount],
     value: Amount = 1,
-    budgets: Iterable[float] | None = None,
+    budgets: float | Iterable[float] | None = None,
     audience: float | None = None,
     weight: str | None = None,
     cluster: str | None = None,
@@ -100,36 +103,26 @@ def evaluate_offers(
     roles = {"outcome": outcome, "treatment": treatment, "weight": weight, "cluster": cluster}
     trial = check_offers(data, roles, control, (scores, costs, value), propensity, mu, drop_missing)
     records, offers = trial.records, list(map(str, scores))
-    audience = (
-        len(records)
-        if audience is None
-        else check_number("audience", audience, hint="Give a number of people")
-    )
+    audience = len(records) if audience is None else check_audience(audience)
     if not (trial.menu.rewards > 0).any():
         raise InputError("No score is above zero, so no offer is worth anything. Give predicted uplifts.")
     curves = _Curves(trial, offers, title_if_given("cluster", cluster))
     if budgets is None:
         budgets = curves.mixed.full_cost * audience * np.arange(1, 11) / 10
+    amounts = budgets if isinstance(budgets, Iterable) else [budgets]
     totals = sorted(
-        {check_number("budget", budget, hint="Give a total over the audience") for budget in budgets}
+        {check_number("budget", amount, hint="Give a total over the audience") for amount in amounts}
     )
     if not 0 < len(totals) <= MOST_BUDGETS:
         raise InputError(f"budgets holds {len(totals):,} amounts. Give from 1 to {MOST_BUDGETS}.")
 
-    unbalanced = (
-        []
-        if propensity is not None
-        else [o for i, o in enumerate(offers) if _is_unbalanced(trial, i, cluster)]
-    )
+    unbalanced = [offer for place, offer in enumerate(offers) if _is_unbalanced(trial, place, cluster)]
     allocations = curves.allocations(totals, audience)
     if unbalanced:
-        unknown = Estimate.undefined(
-            "an offer's share of the rows varies with its score; give the propensities"
+        reason = (
+            f"who got {' and '.join(unbalanced)} does not fit assignment by lot: give the true propensities"
         )
-        figures: dict[str, Any] = dict.fromkeys(
-            ["gain", "profit", "gain_of_best_single", "difference"], unknown
-        )
-        allocations = [replace(allocation, **figures, p_value=1.0) for allocation in allocations]
+        allocations = [_unmeasured(allocation, reason) for allocation in allocations]
     return OffersReport(
         rows=len(records),
         rows_dropped=records.sample.left_out[MISSING],
@@ -153,19 +146,18 @@ class _Curves:
         self._offers, self._everyone = offers, trial.records.design(cluster=cluster).part()
         self._people = self._everyone.totals(shares)
         self.mixed = Path(Steps.of(menu.rewards, menu.costs), effects, shares, self._everyone)
-        self._alone = (
-            {offers[0]: self.mixed}
-            if len(offers) == 1
-            else {
-                offer: Path(
-                    Steps.of(menu.rewards[i : i + 1], menu.costs[i : i + 1]),
-                    effects[[0, i + 1]],
-                    shares,
-                    self._everyone,
-                )
-                for i, offer in enumerate(offers)
-                if (menu.rewards[i] > 0).any()
-            }
+        self._alone = {offers[0]: self.mixed} if len(offers) == 1 else {}
+        for place, offer in enumerate(offers):
+            if offer not in self._alone and (menu.rewards[place] > 0).any():
+                steps = Steps.of(menu.rewards[[place]], menu.costs[[place]])
+                self._alone[offer] = Path(steps, effects[[0, place + 1]], shares, self._everyone)
+        # How many equally weighted rows, and clusters, the thinnest arm is worth.
+        by_arm = [shares * (trial.arm == arm) for arm in range(len(offers) + 1)]
+        self._rows = min(map(_effective_count, by_arm))
+        self._clusters = (
+            math.inf
+            if cluster is None
+            else min(_effective_count(self._everyone.totals(own)) for own in by_arm)
         )
 
     def allocations(self, budgets: list[float], audience: float) -> list[Allocation]:
@@ -178,35 +170,62 @@ class _Curves:
             single = max(self._alone, key=lambda offer: self._alone[offer].gain_value(each))
             mixed, alone = (path.gain(each, self._people) for path in (self.mixed, self._alone[single]))
             gain, gap = self._estimate(mixed), mixed - alone
-            difference, p = judge_gap(
-                gap.value, self._everyone.noise(gap.influence, _CAUTION), (gain.se or 0) ** 2
+            difference, p = judge_gap(gap.value, self._noise(gap), (gain.se or 0) ** 2)
+            allocation = Allocation(
+                budget=budget,
+                spend=spend,
+                shares=dict(zip(self._offers, shares.tolist(), strict=True)),
+                threshold=self.mixed.threshold(stop),
+                taken_at_threshold=stop.part,
+                gain=gain.times(audience),
+                profit=gain.times(audience, plus=-spend),
+                profit_p_value=p_value(mixed.value - spend / audience, self._noise(mixed)),
+                best_single_offer=single,
+                gain_of_best_single=self._estimate(alone).times(audience),
+                difference=difference.times(audience),
+                p_value=p,
             )
+            is_thin = self._rows * shares.sum() < FEWEST_ROWS or self._clusters < FEWEST_CLUSTERS
             allocations.append(
-                Allocation(
-                    budget=budget,
-                    spend=spend,
-                    shares=dict(zip(self._offers, shares.tolist(), strict=True)),
-                    threshold=self.mixed.threshold(stop),
-                    taken_at_threshold=stop.part,
-                    gain=gain.times(audience),
-                    profit=gain.times(audience, plus=-spend),
-                    best_single_offer=single,
-                    gain_of_best_single=self._estimate(alone).times(audience),
-                    difference=difference.times(audience),
-                    p_value=p,
-                )
+                _unmeasured(allocation, f"{TOO_THIN} at this budget") if is_thin else allocation
             )
-        adjusted = holm([allocation.p_value for allocation in allocations])
-        return [replace(allocation, p_value=p) for allocation, p in zip(allocations, adjusted, strict=True)]
+        of_gaps, of_profits = (
+            holm([own.p_value for own in allocations]),
+            holm([own.profit_p_value for own in allocations]),
+        )
+        return [
+            replace(allocation, p_value=of_gap, profit_p_value=of_profit)
+            for allocation, of_gap, of_profit in zip(allocations, of_gaps, of_profits, strict=True)
+        ]
+
+    def _noise(self, gain: Linearized) -> Noise:
+        noise = self._everyone.noise(gain.influence, _CAUTION)
+        if self._clusters == math.inf:
+            return noise
+        spare = max(self._clusters - 1, 1)  # each arm's mean uses up one
+        return replace(noise, padding=max(noise.padding, noise.variance / spare), freedom=2 * spare)
 
     def _estimate(self, gain: Linearized) -> Estimate:
-        return interval(gain.value, self._everyone.noise(gain.influence, _CAUTION))
+        return interval(gain.value, self._noise(gain))
+
+
+def _effective_count(weights: Array) -> float:
+    return float(weights.sum() ** 2 / dot(weights, weights)) * (1 + 1e-9)
+
+
+def _unmeasured(allocation: Allocation, reason: str) -> Allocation:
+    figures: dict[str, Any] = dict.fromkeys(
+        ["gain", "profit", "gain_of_best_single", "difference"], Estimate.undefined(reason)
+    )
+    return replace(allocation, **figures, p_value=1.0, profit_p_value=1.0)
 
 
 def _effect_scores(trial: OfferTrial, shares: Array) -> Array:
     """As (arm, row): each arm's doubly robust outcome less the control's."""
     arms = len(trial.menu.rewards) + 1
-    outcomes = np.empty((arms, len(shares)))
+    outcomes = np.zeros((arms, len(shares)))
+    if trial.predictions is None and trial.outcome.min() == trial.outcome.max():
+        return outcomes  # and not rounding errors
     for arm in range(arms):
         in_arm = trial.arm == arm
         inverse = in_arm / (
@@ -230,7 +249,10 @@ def _is_unbalanced(trial: OfferTrial, offer: int, cluster: str | None) -> bool:
     if cluster is not None:
         clusters = Clusters.of(number_values(records.sample.required("cluster").codes()[pair])[1], weight)
     rewards = trial.menu.rewards
-    return score_is_unbalanced(rewards[offer, pair], Sampling(rows, clusters), len(rewards))
+    chances = None
+    if trial.chances is not None:
+        chances = trial.chances[offer + 1, pair] / trial.chances[[0, offer + 1]].sum(axis=0)[pair]
+    return Lot(rows, chances, len(rewards)).is_contradicted_by(rewards[offer, pair], Sampling(rows, clusters))
 
 
 def _plain(amount: Amount) -> Amount:

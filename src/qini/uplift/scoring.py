@@ -12,7 +12,7 @@ from qini.core.intervals import interval
 from qini.core.outline import Outline, Summand
 from qini.core.results import Curve, Estimate
 from qini.core.tally import Order
-from qini.uplift.balance import is_unbalanced
+from qini.uplift.balance import Lot
 from qini.uplift.bands import STOPS, Bands
 from qini.uplift.coefficients import Coefficients
 from qini.uplift.heights import QINI
@@ -41,6 +41,7 @@ class Measured:
 class Scorer:
     def __init__(self, views: Views) -> None:
         self._views, self._unit = views, views.experiment.outcome_unit
+        self._lot = Lot(views.experiment.rows, views.experiment.propensity, len(views.experiment.scores))
         self._coefficients = Coefficients(views.curves.is_binary, self._unit)
 
     def measure(self, score: Array, share: float | None) -> Measured:
@@ -71,8 +72,7 @@ class Scorer:
             qini_curve=qini_curve,
             qini_band=qini_band,
             bands=Bands.of(score, merged, fine),
-            is_unbalanced=views.experiment.propensity is None
-            and is_unbalanced(merged, len(views.experiment.scores)),
+            is_unbalanced=self._lot.is_contradicted(merged),
         )
 
     def _qini_picture(self, outline: Outline, merged: Outline | None) -> tuple[Curve, Array]:

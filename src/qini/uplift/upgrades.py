@@ -86,7 +86,8 @@ class Path:
         )
 
     def stop(self, budget: float) -> Stop:
-        share, last_places = min(budget / self.full_cost, 1.0), self._lineup.last_places
+        share = budget / self.full_cost if budget < self.full_cost * (1 - 1e-9) else 1.0
+        last_places = self._lineup.last_places
         (group,), (part,) = self._lineup.tally.locate(np.array([share]))
         return Stop(share, last_places[group - 1] + 1 if group else 0, last_places[group] + 1, float(part))
 

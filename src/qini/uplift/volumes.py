@@ -12,8 +12,8 @@ from qini.core.tally import Order, Tally
 from qini.uplift.heights import UPLIFT
 
 # Nothing is read off less of an arm than this many equally weighted rows, or clusters.
-_FEWEST_ROWS, _FEWEST_CLUSTERS = 10, 4
-TOO_THIN = f"an arm has fewer than {_FEWEST_ROWS} rows' or {_FEWEST_CLUSTERS} clusters' worth of weight"
+FEWEST_ROWS, FEWEST_CLUSTERS = 10, 4
+TOO_THIN = f"an arm has fewer than {FEWEST_ROWS} rows' or {FEWEST_CLUSTERS} clusters' worth of weight"
 
 _GRID = np.array([1, 2, *range(5, 100, 5)]) / 100
 _LARGE_GROUP = 0.01
@@ -48,10 +48,10 @@ def has_both_arms(gains: Statistic, sizes: Array) -> Array:
         # An arm's leverages add up to the stretch's size, so their squares tell how many carry it.
         return np.logical_and(*((squares > 0) & (sizes**2 > squares * (fewest - 1e-6))))
 
-    usable = enough(np.einsum("ag,ags->as", gains.cells.squares.sums[0], leverage**2), _FEWEST_ROWS)
+    usable = enough(np.einsum("ag,ags->as", gains.cells.squares.sums[0], leverage**2), FEWEST_ROWS)
     if clusters is not None and clusters.are_few:
         alone = [unit_powers(gains.cells, leverage * arm[:, None, None])[0] for arm in np.eye(2)]
-        usable &= enough(np.array(alone), _FEWEST_CLUSTERS)
+        usable &= enough(np.array(alone), FEWEST_CLUSTERS)
     return usable
 
 
