@@ -36,7 +36,9 @@ def profit(report: Report, ax: Axes) -> None:
             beside = np.array(shares) + 0.012 * place * (1 if shares[0] < 0.5 else -1)
             lines.append(
                 (
-                    ax.errorbar(beside, value, [value - low, high - value], fmt="o", color=look["color"]),
+                    ax.errorbar(
+                        beside, value, np.array([value - low, high - value]), fmt="o", color=look["color"]
+                    ),
                     short(name),
                 )
             )
@@ -80,7 +82,9 @@ def bands(report: Report, ax: Axes) -> None:
         _figures([band.uplift for band in model.bands]),
         [b.mean_score for b in model.bands],
     )
-    observed = ax.errorbar(middles, value, [value - low, high - value], fmt="o", color=style(0)["color"])
+    observed = ax.errorbar(
+        middles, value, np.array([value - low, high - value]), fmt="o", color=style(0)["color"]
+    )
     lines: list[tuple[Any, str]] = [(observed, "Observed, 95% interval")]
     # Scores on another scale, such as ranks, would flatten what was observed.
     if max(map(abs, scores)) < 5 * np.nan_to_num(np.abs([low, high])).max():
