@@ -23,10 +23,11 @@ class Question:
 
 
 def coverage_when_ignoring(runs, options):
+    """With a random score, by which the balance check cannot see the design."""
     design = uplift_simulation.Design(4000, 0.5, 0.15, ignored=True, **options)
     population = uplift_simulation.Population(design)
     reports = (
-        uplift.evaluate(population.draw(seed), outcome="y", treatment="t", scores="sharp")
+        uplift.evaluate(population.draw(seed), outcome="y", treatment="t", scores="random")
         for seed in range(runs // 4)
     )
     truth = population.lift.mean()

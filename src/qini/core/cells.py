@@ -4,7 +4,7 @@ A gradient is (weight or total, arm, group), with one more axis for a family of 
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
 from typing import Any
@@ -85,6 +85,7 @@ class Statistic:
     gradient: Array
     cells: Cells
     by_cluster: Any  # its influences, summed; None without clusters
+    is_steady: bool = False  # its variance grows with its error, so few clusters widen it less
 
     @classmethod
     def of(cls, value: Any, gradient: Array, cells: Cells) -> "Statistic":
@@ -106,7 +107,9 @@ class Statistic:
 
     def _each(self, change: Callable[[Array], Array]) -> "Statistic":
         by_cluster = None if self.by_cluster is None else change(self.by_cluster)
-        return Statistic(change(self.value)[()], change(self.gradient), self.cells, by_cluster)
+        return replace(
+            self, value=change(self.value)[()], gradient=change(self.gradient), by_cluster=by_cluster
+        )
 
     def of_rows(self, rows: slice | Array) -> tuple[Array, Array]:
         """Their influences and leverages."""
@@ -123,7 +126,8 @@ class Statistic:
         by_rows, clusters = self.cells.squares.noise(self.gradient), self.cells.clusters
         if clusters is None:
             return by_rows
-        return clusters.noise(by_rows, self.by_cluster, self._pull_by_cluster if clusters.are_few else None)
+        pull = self._pull_by_cluster if clusters.are_few else None
+        return clusters.noise(by_rows, self.by_cluster, pull, self.is_steady)
 
     def covariance(self, other: "Statistic") -> float:
         """Of two single statistics. The other's cells are these, or the arms."""
@@ -191,7 +195,7 @@ def compare_statistics(statistics: Mapping[str, Statistic], unit: float) -> list
         noise = cells.squares.spread.noise(sums[a, b][0], sums[a, b][1:])
         if (clusters := cells.clusters) is not None:
             pull = first._pull_by_cluster + second._pull_by_cluster if clusters.are_few else None
-            noise = clusters.noise(noise, first.by_cluster - second.by_cluster, pull)
+            noise = clusters.noise(noise, first.by_cluster - second.by_cluster, pull, first.is_steady)
         return judge_gap(float(first.value - second.value), noise, first.noise.variance)
 
     return compare_pairs(statistics, test, unit)

@@ -71,7 +71,7 @@ class Clusters:
         """Of totals by cluster, along the first axis."""
         return first.T @ second * (len(first) / (len(first) - 1))
 
-    def noise(self, by_rows: Noise, totals: Array, pulls: Array | None) -> Noise:
+    def noise(self, by_rows: Noise, totals: Array, pulls: Array | None, is_steady: bool) -> Noise:
         """The rows' allowance for few responses stands.
 
         Given `pulls`, each cluster's sum of absolute leverages, there is one for few clusters too.
@@ -83,6 +83,8 @@ class Clusters:
         second, fourth = (pulls**2).sum(axis=0), ((pulls**2) ** 2).sum(axis=0)
         carrying = np.where(fourth > 0, second**2 / np.where(fourth > 0, fourth, 1), len(totals))
         freedom = np.maximum(carrying - 2, 1)
+        if is_steady:  # fitted by simulation: the tails are light unless a handful of clusters make an arm
+            freedom = freedom * (1 + freedom / 20)
         # Residuals are too small where a few clusters set an arm's mean, beyond what m/(m - 1) mends.
         shortfall = variance * np.maximum(1 / freedom - 1 / max(len(totals) - 2, 1), 0)
         return Noise(variance, np.maximum(by_rows.padding, shortfall), by_rows.drift, freedom)

@@ -1,5 +1,6 @@
 """Every convention's coefficient for a model, with its interval."""
 
+from dataclasses import replace
 from functools import partial
 
 from qini.core.arrays import Array
@@ -30,7 +31,8 @@ class Coefficients:
         for name, height in self._heights.items():
             value = beyond_chord(outline.sums[name], last.x[0], height.at(last)[0])
             each.append((value, area_gradient(outline.tally, height)[1]))
-        return dict(zip(self._heights.values(), Statistic.several(each, outline.cells), strict=True))
+        areas = (replace(own, is_steady=True) for own in Statistic.several(each, outline.cells))
+        return dict(zip(self._heights.values(), areas, strict=True))
 
     def of(self, outline: Outline) -> tuple[dict[str, Estimate], Statistic]:
         """Estimates by convention, and the Qini area on which models are tested."""
