@@ -133,7 +133,7 @@ def test_bad_options(campaign, options, message):
 
 
 def test_data_that_is_no_table(campaign):
-    for data in (np.zeros((3, 3)), pl.LazyFrame(campaign)):
+    for data in (np.zeros((3, 3)), list(campaign.values())):
         with pytest.raises(InputError, match="data must be a data frame"):
             evaluate(data)
 

@@ -6,6 +6,7 @@ import click
 from click import option
 
 from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
+from qini.cli.size import may_use_duckdb
 from qini.core.errors import InputError
 from qini.core.results import Result
 from qini.data.file import File
@@ -38,6 +39,7 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 @column("--means", help="Groups or brackets: each one's mean.")
 @option("--overall-mean", type=float, help="Brackets: everyone's mean.")
 @reads_a_file
+@may_use_duckdb
 @shows_a_result
 def inequality(file: File, **options: Any) -> Result:
     """Measure the Gini and its relatives.

@@ -5,6 +5,7 @@ from typing import Any
 import click
 
 from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
+from qini.cli.size import may_use_duckdb
 from qini.core.results import Result
 from qini.data.file import File
 from qini.ranking import evaluate
@@ -19,10 +20,12 @@ from qini.ranking import evaluate
 @click.option("--positive", metavar="LABEL", help="The event, where that would need a guess.")
 @drop_missing_option
 @reads_a_file
+@may_use_duckdb
 @shows_a_result
 def ranking(file: File, **options: Any) -> Result:
     """Say which model ranks best, by Gini and AUC.
 
-    FILE is CSV, Parquet or Excel (- for standard input), with one row for each case.
+    FILE has one row for each case: CSV, Parquet (a file, folder or quoted pattern), Excel, or - for
+    standard input.
     """
     return evaluate(file, **options)

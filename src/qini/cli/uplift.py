@@ -6,6 +6,7 @@ import click
 from click import option
 
 from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
+from qini.cli.size import may_use_duckdb
 from qini.core.results import Result
 from qini.data.file import File
 from qini.uplift import evaluate, reference_population
@@ -40,12 +41,13 @@ For your own file: qini uplift --help"""
 @option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
 @drop_missing_option
 @reads_a_file
+@may_use_duckdb
 @shows_a_result
 def uplift(file: File, **options: Any) -> Result:
     """Say which model, for how many people, and how sure.
 
-    FILE is a randomized experiment with one row for each person: CSV, Parquet, Excel, or - for
-    standard input.
+    FILE is a randomized experiment with one row for each person: CSV, Parquet (a file, folder or quoted
+    pattern), Excel, or - for standard input.
     """
     return evaluate(file, **options)
 

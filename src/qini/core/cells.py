@@ -46,6 +46,10 @@ class Cells:
     clusters: Clusters | None
     are_few: bool = False  # few enough to tally by pooled cluster
 
+    @property
+    def size(self) -> int:
+        return int(self.squares.sums[0].size)
+
     def merged(self, points: Array) -> "Cells":
         """With the groups between these points of the tally made one."""
         sizes = np.tile(np.diff(points), self.rows.arms)
@@ -53,28 +57,58 @@ class Cells:
         index = np.empty(len(self.index), new_index.dtype)
         for block in blocks(len(index)):
             index[block] = new_index.take(self.index[block])
-        return Cells(self.rows, index, self.squares.merged(points), self.clusters, are_few=True)
+        return replace(self, index=index, squares=self.squares.merged(points), are_few=True)
 
     def arms(self) -> "Cells":
         """With all groups made one."""
-        return Cells(self.rows, self.rows.arm, self.squares.merged(np.array([0, -1])), self.clusters)
+        return replace(
+            self, index=self.rows.arm, squares=self.squares.merged(np.array([0, -1])), are_few=False
+        )
 
     def by_cluster(self, gradient: Array) -> Array:
         """The sums of influences within each cluster, or pooled cluster, along a new first axis."""
-        assert self.clusters is not None
-        tables = self.squares.centred(gradient).reshape(2, self.squares.sums[0].size, -1)
-        if self.are_few:
-            totals = self._pooled @ tables.swapaxes(0, 1).reshape(-1, tables.shape[2])
-        else:
-            totals = self.clusters.totals(self.rows, self.squares.spread.centre, self.index, tables)
+        totals = (
+            self._pooled @ self._tables(gradient).swapaxes(0, 1).reshape(2 * self.size, -1)
+            if self.are_few
+            else self._totals(gradient)
+        )
         return totals.reshape(-1, *gradient.shape[3:])
+
+    def joint_squares(self, other: "Cells") -> Array:
+        """The first three sums of `Squares`, for each pair of a cell here and one there."""
+        pair = self.index * np.min_scalar_type(self.size * other.size).type(other.size) + other.index
+        return sum_squares(self.rows, self.squares.spread.centre, pair, self.size * other.size, 3)
+
+    def gap_powers(self, statistics: Mapping[str, "Statistic"]) -> dict[tuple[str, str], Array]:
+        """For each pair: sums of the squared gaps in influence, then of the powers of those in leverage."""
+        sums = {pair: np.zeros(4) for pair in combinations(statistics, 2)}
+        for block in blocks(len(self.rows)):
+            rows = {name: statistic.of_rows(block) for name, statistic in statistics.items()}
+            for (a, b), own in sums.items():
+                gaps = rows[a][0] - rows[b][0]
+                own[0] += dot(gaps, gaps)
+                own[1:] += power_sums(rows[a][1] - rows[b][1])
+        return sums
+
+    def on_leading_rows(self, families: Sequence["Statistic"], least: float, count: int) -> list["Statistic"]:
+        """On real rows that include the `count` of most influence, over `least`, on `families[0][-1]`."""
+        return list(families)
+
+    def flags_bound_influence(self) -> bool:
+        """Whether all weights are 1 and all values 0 or 1."""
+        return self.rows.flags is not None
+
+    def _tables(self, gradient: Array) -> Array:
+        return self.squares.centred(gradient).reshape(2, self.size, -1)
+
+    def _totals(self, gradient: Array) -> Array:
+        assert self.clusters is not None
+        return self.clusters.totals(self.rows, self.squares.spread.centre, self.index, self._tables(gradient))
 
     @cached_property
     def _pooled(self) -> Array:
         assert self.clusters is not None
-        return self.clusters.tally(
-            self.rows, self.squares.spread.centre, self.index, self.squares.sums[0].size
-        )
+        return self.clusters.tally(self.rows, self.squares.spread.centre, self.index, self.size)
 
 
 @dataclass(frozen=True)
@@ -147,8 +181,7 @@ class Statistic:
         if other.cells is cells:
             joint = cells.squares.sums[:3].reshape(3, here, 1) * np.eye(here)
         else:
-            pair = cells.index * np.min_scalar_type(here * there).type(there) + other.cells.index
-            joint = sum_squares(cells.rows, cells.squares.spread.centre, pair, here * there, 3)
+            joint = cells.joint_squares(other.cells)
         joint = joint.reshape(3, here, there)
         return np.sum([a[i].T @ joint[i + j] @ b[j] for i in (0, 1) for j in (0, 1)], axis=0)
 
@@ -182,13 +215,7 @@ def compare_statistics(statistics: Mapping[str, Statistic], unit: float) -> list
     if len(statistics) < 2:
         return []
     cells = next(iter(statistics.values())).cells
-    sums = {pair: np.zeros(4) for pair in combinations(statistics, 2)}
-    for block in blocks(len(cells.rows)):
-        rows = {name: statistic.of_rows(block) for name, statistic in statistics.items()}
-        for (a, b), own in sums.items():
-            gaps = rows[a][0] - rows[b][0]
-            own[0] += dot(gaps, gaps)
-            own[1:] += power_sums(rows[a][1] - rows[b][1])
+    sums = cells.gap_powers(statistics)
 
     def test(a: str, b: str) -> Test:
         first, second = statistics[a], statistics[b]

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -11,9 +12,13 @@ from qini.core.tally import Rows
 
 # A union of independent clusters is a cluster too. For families of statistics they are pooled at
 # random into this many, which leaves a variance unbiased and blurs a standard error by about 1%.
-_MOST_POOLS = 5000
+MOST_POOLS = 5000
 # Clusters that each hold less of the weight than this are too many for their number to matter.
 _NEGLIGIBLE = 1 / 4000
+
+
+def are_few(largest: float, whole: float) -> bool:
+    return bool(largest > _NEGLIGIBLE * whole)
 
 
 @dataclass(frozen=True)
@@ -25,15 +30,13 @@ class Clusters:
     @classmethod
     def of(cls, unit: Array, weight: Array | None) -> "Clusters":
         sizes = np.bincount(unit, weight)
-        return cls(unit, len(sizes), bool(sizes.max() > _NEGLIGIBLE * sizes.sum()))
+        return cls(unit, len(sizes), are_few(sizes.max(), sizes.sum()))
 
     @cached_property
     def _pool(self) -> Array:
-        if self.count <= _MOST_POOLS:
+        if self.count <= MOST_POOLS:
             return self.unit
-        return (
-            np.random.default_rng(0).integers(_MOST_POOLS, size=self.count, dtype=np.uint16).take(self.unit)
-        )
+        return np.random.default_rng(0).integers(MOST_POOLS, size=self.count, dtype=np.uint16).take(self.unit)
 
     def totals(self, rows: Rows, centre: float, cell: Array, gradients: Array) -> Array:
         """As (cluster, statistic), given gradients as (weight or total about the centre, cell, statistic)."""
@@ -58,7 +61,7 @@ class Clusters:
 
     def tally(self, rows: Rows, centre: float, cell: Array, cells: int) -> Array:
         """For each pool: each cell's weight, then its total about the centre."""
-        sums = np.zeros(min(self.count, _MOST_POOLS) * cells, complex)
+        sums = np.zeros(min(self.count, MOST_POOLS) * cells, complex)
         for block in blocks(len(rows)):
             part = rows[block]
             terms = np.ones(len(part), complex)
@@ -69,22 +72,30 @@ class Clusters:
 
     def covariances(self, first: Array, second: Array) -> Array:
         """Of totals by cluster, along the first axis."""
-        return first.T @ second * (len(first) / (len(first) - 1))
+        count = self._number(first)
+        return (first.T @ second if first.ndim > 1 else self._products(first, second)) * (count / (count - 1))
 
     def noise(self, by_rows: Noise, totals: Array, pulls: Array | None, is_steady: bool) -> Noise:
         """The rows' allowance for few responses stands.
 
         Given `pulls`, each cluster's sum of absolute leverages, there is one for few clusters too.
         """
-        variance = np.einsum("c...,c...->...", totals, totals) * (len(totals) / (len(totals) - 1))
+        count = self._number(totals)
+        variance = self._products(totals, totals) * (count / (count - 1))
         if pulls is None:
             return Noise(variance, by_rows.padding, by_rows.drift)
         # Satterthwaite's count of the clusters that carry the statistic, less the two arms' means.
-        second, fourth = (pulls**2).sum(axis=0), ((pulls**2) ** 2).sum(axis=0)
-        carrying = np.where(fourth > 0, second**2 / np.where(fourth > 0, fourth, 1), len(totals))
+        second, fourth = self._products(pulls, pulls), self._products(pulls * pulls, pulls * pulls)
+        carrying = np.where(fourth > 0, second**2 / np.where(fourth > 0, fourth, 1), count)
         freedom = np.maximum(carrying - 2, 1)
         if is_steady:  # fitted by simulation: the tails are light unless a handful of clusters make an arm
             freedom = freedom * (1 + freedom / 20)
         # Residuals are too small where a few clusters set an arm's mean, beyond what m/(m - 1) mends.
-        shortfall = variance * np.maximum(1 / freedom - 1 / max(len(totals) - 2, 1), 0)
+        shortfall = variance * np.maximum(1 / freedom - 1 / max(count - 2, 1), 0)
         return Noise(variance, np.maximum(by_rows.padding, shortfall), by_rows.drift, freedom)
+
+    def _products(self, first: Array, second: Array) -> Any:
+        return np.einsum("c...,c...->...", first, second)
+
+    def _number(self, totals: Array) -> int:
+        return len(totals)

@@ -41,13 +41,12 @@ def large_influences(families: Sequence[Statistic]) -> Array:
         large = _largest(np.abs(families[0].by_cluster[:, -1]), least)
         return np.hstack([family.by_cluster[large] for family in families]).T
 
-    rows = cells.rows
-    if rows.flags is not None and np.abs(last.gradient).sum(axis=0).max() < least:
-        large = np.empty(0, np.intp)
-    else:
-        large = _largest(
-            np.concatenate([np.abs(last.of_rows(block)[0]) for block in blocks(len(rows))]), least
-        )
+    if cells.flags_bound_influence() and np.abs(last.gradient).sum(axis=0).max() < least:
+        return np.empty((sum(len(family.value) for family in families), 0))
+    families = cells.on_leading_rows(families, least, _MOST_LARGE + 1)
+    rows, last = families[0].cells.rows, families[0][-1]
+    sizes = [np.abs(last.of_rows(block)[0]) for block in blocks(len(rows))]
+    large = _largest(np.concatenate([*sizes, []]), least)
     # In an order of their own, so that seeded draws meet the same rows however the input was ordered.
     keys = [rows.shares[large], rows.value[large], *(family.cells.index[large] for family in families)]
     return np.vstack([family.of_rows(large[np.lexsort(keys)])[0] for family in families])

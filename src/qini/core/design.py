@@ -4,8 +4,9 @@ A unit is a cluster, or else a row. With t the units' totals, and m the number o
 the variance is the sum over strata of m / (m - 1) times the sum of squares of t about its mean.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -59,6 +60,10 @@ class Design:
             return Part(self, np.arange(self.sizes.sum()), unit)
         return Part(self, *number_values(unit))
 
+    def by_class(self, events: Array) -> "Design":
+        """Of single rows, with the two classes for strata."""
+        return Design.of(self.rows, strata=events.astype(np.intp))
+
 
 @dataclass(frozen=True)
 class Part:
@@ -67,6 +72,11 @@ class Part:
     design: Design
     units: Array  # those that the rows fall in; rising if there are strata
     places: Array | None  # of each row in `units`; None if they are one to one
+
+    @property
+    def count(self) -> int:
+        """Of the units."""
+        return len(self.units)
 
     def totals(self, influence: Array, rows: slice = slice(None)) -> Array:
         """By unit, given the influences of a stretch of the rows."""
@@ -83,18 +93,27 @@ class Part:
 
     def joined(self, other: "Part") -> "Part":
         """For this part's totals followed by the other's."""
-        return Part(self.design, *number_values(np.concatenate([self.units, other.units])))
+        units, places = number_values(np.concatenate([self.units, other.units]))
+        return replace(self, units=units, places=places)
 
     def variance(self, totals: Array) -> float:
-        sizes, starts = self._strata
-        sums = np.add.reduceat(totals, starts)
-        squares = dot(totals, totals) if len(sizes) == 1 else np.add.reduceat(totals * totals, starts)
+        sizes, sums, squares = self._by_stratum(totals)
         return max(float(((sizes * squares - sums**2) / (sizes - 1)).sum()), 0.0)
 
     def noise(self, totals: Array, caution: Caution) -> Noise:
-        second, third, fourth = power_sums(totals)
+        second, third, fourth = self.powers(totals)
         second = second or 1.0
         return Noise(self.variance(totals), caution.padding * fourth / second, caution.drift * third / second)
+
+    def _by_stratum(self, totals: Array) -> tuple[Array, Any, Any]:
+        """Each stratum's size, and its sums of the totals and of their squares."""
+        sizes, starts = self._strata
+        squares = dot(totals, totals) if len(sizes) == 1 else np.add.reduceat(totals * totals, starts)
+        return sizes, np.add.reduceat(totals, starts), squares
+
+    def powers(self, totals: Array) -> Array:
+        """The sums of their squares, cubes and fourth powers."""
+        return power_sums(totals)
 
     @cached_property
     def _strata(self) -> tuple[Array, Array]:

@@ -17,6 +17,7 @@ from qini.core.tally import Rows
 
 # How many responses, not seen but possible, each variance allows for.
 _UNSEEN_RESPONSES = 0.5
+_ROUNDING = 1e-14
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,22 @@ class Spread:
     @classmethod
     def of(cls, rows: Rows) -> "Spread":
         if rows.is_binary:
-            return cls(0.0, 1 - 2 * int(np.count_nonzero(rows.value)) / len(rows), 1.0)
+            return cls.of_events(int(np.count_nonzero(rows.value)) / len(rows))
         mean = float(rows.value.mean())
-        if rows.value.min() == rows.value.max():
-            return cls(mean, 0.0, abs(mean))
         deviation = rows.value - mean
         second, third, _ = power_sums(deviation)
-        step = float(2 * second / np.abs(deviation, out=deviation).sum())
+        return cls.of_powers(mean, np.abs(deviation, out=deviation).sum(), second, third)
+
+    @classmethod
+    def of_events(cls, rate: float) -> "Spread":
+        return cls(0.0, 1 - 2 * rate, 1.0)
+
+    @classmethod
+    def of_powers(cls, mean: float, first: float, second: float, third: float) -> "Spread":
+        """From the sums of the deviations' sizes, squares and cubes."""
+        if second <= _ROUNDING * abs(mean) * first:  # all values are equal
+            return cls(mean, 0.0, abs(mean))
+        step = float(2 * second / first)
         # Beyond one step, the third moment speaks of a few giant values and not of the bulk.
         return cls(mean, float(np.clip(third / second, -step, step)), step)
 

@@ -39,9 +39,10 @@ class Outline:
         marks = np.sort(np.outer([1 - 1e-11, 1 + 1e-11], shares * whole), axis=None)
         sums: dict[str, Any] = dict.fromkeys(summands, 0.0)
         points, places = [np.zeros((2, rows.arms, 1))], [np.array([-1])]
+        counted = None if rows.counts is None else np.append(rows.counts.take(order.rows).cumsum(), 0) - 1
         for piece, ends in order.pieces(rows):
             for name, summand in summands.items():
-                sums[name] = sums[name] + summand(piece, ends)
+                sums[name] = sums[name] + summand(piece, ends if counted is None else counted[ends])
             kept = np.full(piece.groups + 1, order.groups <= 2 * _SLICES)
             after = np.searchsorted(
                 piece.x, marks[slice(*np.searchsorted(marks, piece.x[[0, -1]], side="right"))]

@@ -74,6 +74,19 @@ class Comparison:
         return self if name == self.a else Comparison(self.b, self.a, self.difference.negated(), self.p_value)
 
 
+@dataclass(frozen=True)
+class Binned:
+    """An engine put a column's values in bins, which can move its headline figure by up to `error`."""
+
+    bins: int
+    error: float
+    error_over_se: float | None
+
+    @classmethod
+    def of(cls, bins: int, error: float, figure: Estimate) -> "Binned":
+        return cls(bins, error, error / figure.se if figure.se else None)
+
+
 @dataclass(frozen=True, eq=False)
 class Curve:
     """The origin, then one point after each tie group. Unpacks as `x, y`."""

@@ -30,9 +30,16 @@ class Rows:
     weight: Array | None  # positive; None if all are 1
     arm: Array  # uint8
     arms: int
+    counts: Array | None = None  # how many real rows each stands for, if they came from an engine
 
     def __len__(self) -> int:
         return len(self.value)
+
+    def count(self, which: Array | slice = slice(None)) -> int:
+        """Of the real rows in a stretch, or under a mask."""
+        if self.counts is not None:
+            return int(self.counts[which].sum())
+        return len(self.value[which]) if isinstance(which, slice) else int(np.count_nonzero(which))
 
     @property
     def is_binary(self) -> bool:
@@ -68,6 +75,7 @@ class Rows:
             weight,
             self.arm.take(places) if self.arms > 1 else self.arm[: len(places)],
             self.arms,
+            None if self.counts is None else self.counts.take(places),
         )
 
 

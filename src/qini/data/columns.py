@@ -13,7 +13,7 @@ from qini.core.sort import number_values
 
 # As pandas, R, SQL and spreadsheets write a missing value. "none" is left out: it often names an arm.
 _MISSING = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
-_YES_NO = {"true": 1, "false": 0, "yes": 1, "no": 0}
+YES_NO = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
 Label = str | int | float
 
@@ -23,8 +23,8 @@ def as_label(item: object) -> Label:
     text = str(item).strip().casefold()
     if item is None or text in _MISSING:
         return math.nan
-    if text in _YES_NO:
-        return _YES_NO[text]
+    if text in YES_NO:
+        return YES_NO[text]
     try:
         return int(text) if text.lstrip("-").isdecimal() and len(text) < 20 else float(text)
     except ValueError:
@@ -55,6 +55,7 @@ class Column:
     source_rows: Array | None = None  # where each row stood before some were left out
     index: Any = None  # of a pandas column
     verbatim: bool = False  # whether text is to be taken as it stands, but for padding
+    counts: Array | None = None  # how many rows in an engine each entry stands for
 
     @classmethod
     def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
@@ -95,7 +96,17 @@ class Column:
 
     def take(self, keep: Array) -> "Column":
         source_rows = np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep]
-        return replace(self, values=self.values[keep], source_rows=source_rows)
+        counts = None if self.counts is None else self.counts[keep]
+        return replace(self, values=self.values[keep], source_rows=source_rows, counts=counts)
+
+    def standing_for(self, counts: Array) -> "Column":
+        return replace(self, counts=counts)
+
+    def count(self, rows: Array | None = None) -> int:
+        """Of all rows, or of those under a mask."""
+        if self.counts is not None:
+            return int((self.counts if rows is None else self.counts[rows]).sum())
+        return len(self) if rows is None else int(np.count_nonzero(rows))
 
     def missing(self) -> Array | None:
         """A mask of the missing values, or None if there are none."""
@@ -169,6 +180,8 @@ class Column:
 
     def error(self, rows: Array, found: str, way_out: str) -> InputError:
         first = int(rows.argmax() if self.source_rows is None else self.source_rows[rows.argmax()]) + 1
-        count = np.count_nonzero(rows)
+        count = self.count(rows)
         where = f"row {first:,}" if count == 1 else f"{count:,} rows, first in row {first:,}"
+        if self.counts is not None:  # an engine's rows have no order
+            where = "1 row" if count == 1 else f"{count:,} rows"
         return InputError(f"{self.name} has {found} in {where}. {way_out}.")

@@ -1,8 +1,7 @@
 """An experiment's columns, checked."""
 
-from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,8 @@ from qini.core.tally import Rows
 from qini.data.arms import split_arms
 from qini.data.columns import Column, show_labels
 from qini.data.sample import OTHER_ARM, TRAINING, Sample, in_safe_units
+
+SUREST = 1e-9  # no chance of treatment may be nearer to 0 or 1
 
 _MEANS_VALIDATION = (1, "validation", "valid", "val", "test", "holdout")
 _MEANS_TRAINING = (0, "training", "train")
@@ -27,7 +28,7 @@ class Experiment:
     propensity: Array | None
     predictions: tuple[Array, Array] | None  # without and with treatment
     cluster: Array | None
-    left_out: Counter[str]
+    sample: Sample
     training: "Experiment | None"
 
 
@@ -45,7 +46,7 @@ def check_experiment(
     # Arms come first: what is missing in an arm that is not compared does no harm.
     sample.complete([treatment], drop_missing)
     is_treated, other_arm = split_arms(sample.columns[treatment], treated, control)
-    sample.columns[treatment] = Column(treatment, is_treated)
+    sample.columns[treatment] = replace(sample.columns[treatment], values=is_treated, items=None)
     if other_arm is not None:
         sample.leave_out(other_arm, OTHER_ARM, sample.columns[treatment])
     sample.complete(list(given), drop_missing)
@@ -82,16 +83,16 @@ def _assemble(sample: Sample, training: Experiment | None) -> Experiment:
         if mu0 is None or mu1 is None
         else (predictions(mu0, outcome_unit), predictions(mu1, outcome_unit)),
         cluster=None if cluster is None else clusters(cluster, is_treated),
-        left_out=sample.left_out,
+        sample=sample,
         training=training,
     )
 
 
 def chances(column: Column) -> Array:
     column = column.numbers()
-    if not 1e-9 <= column.extent[0] <= column.extent[1] <= 1 - 1e-9:
+    if not SUREST <= column.extent[0] <= column.extent[1] <= 1 - SUREST:
         raise column.error(
-            (column.values < 1e-9) | (column.values > 1 - 1e-9),
+            (column.values < SUREST) | (column.values > 1 - SUREST),
             "a value that is not between 0 and 1",
             "Give each row's chance of treatment, and remove rows whose arm was certain",
         )

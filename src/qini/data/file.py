@@ -11,9 +11,12 @@ class File:
 
     Attributes:
         path: Of a CSV, TSV, Parquet or Excel file, or "-" for standard input. Text may be gzipped.
+            Parquet may be a folder, or a pattern such as "2026-*/*.parquet".
         decimal: The decimal mark. The other mark then separates thousands.
         encoding: Of text, by Python's name for it, such as "cp1251".
         sheet: The name of a workbook's sheet.
+        in_memory: Whether to bring the rows into memory, or leave DuckDB to sum them. By default, the size
+            decides.
     """
 
     path: str | os.PathLike[str]
@@ -21,3 +24,4 @@ class File:
     decimal: Literal[".", ","] | None = None
     encoding: str | None = None
     sheet: str | None = None
+    in_memory: bool | None = None

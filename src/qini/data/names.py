@@ -4,7 +4,19 @@ from collections.abc import Sequence
 
 from qini.core.errors import InputError
 
+# These roles hold names or identifiers: "007" is not 7, and "NA" may be Namibia.
+LABEL_ROLES = {"strata", "cluster", "by", "category", "id"}
+
 _MOST_SHOWN = 15
+
+
+def title(role: str, name: object) -> str:
+    """What errors call a column."""
+    return f"{role} column {name!r}"
+
+
+def title_if_given(role: str, name: object) -> str | None:
+    return None if name is None else title(role, name)
 
 
 def fold(name: object) -> str:

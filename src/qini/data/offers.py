@@ -10,10 +10,11 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column, as_label, show_labels
 from qini.data.experiment import chances, predictions
+from qini.data.names import title
 from qini.data.options import check_number
 from qini.data.records import Records
 from qini.data.sample import OTHER_ARM, Sample
-from qini.data.tables import read_roles, title
+from qini.data.tables import read_roles
 
 MOST_OFFERS = 20
 
@@ -110,7 +111,7 @@ def check_offers(
     if (arm >= 0).any():
         sample.leave_out(arm < 0, OTHER_ARM, labels)
     sample.complete(list(sample.columns), drop_missing)
-    records = Records(sample, sample.weights_if_given()[0])
+    records = Records(sample, *sample.weights_if_given())
 
     arm = sample.columns[treatment].values
     for label, count in zip(arms, np.bincount(arm + 1, minlength=len(arms) + 1)[1:], strict=True):

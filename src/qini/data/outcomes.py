@@ -52,6 +52,10 @@ def premiums(records: Records, name: str) -> Array:
 
 def relativity_ranks(records: Records, score: str, premium: Array) -> Array:
     """Keys in the order of score over premium."""
-    distinct, places = number_values(in_safe_units(records.numbers(score))[0] / premium)
+    return nearly_tied(in_safe_units(records.numbers(score))[0] / premium)
+
+
+def nearly_tied(relativity: Array) -> Array:
+    distinct, places = number_values(relativity)
     steps = np.diff(distinct) > _SAME_RELATIVITY * np.abs(distinct[1:])
     return np.append(0, np.cumsum(steps)).take(places)

@@ -20,19 +20,20 @@ class Records:
 
     sample: Sample
     weight: Array | None
+    weight_unit: float
 
     @classmethod
     def of(cls, given: dict[str, Any], *, drop_missing: bool | None = None) -> "Records":
         sample = Sample.of(given)
         sample.complete(list(given), drop_missing)
-        return cls(sample, sample.weights_if_given()[0])
+        return cls(sample, *sample.weights_if_given())
 
     @classmethod
     def of_arguments(cls, weight: Any = None, **columns: Any) -> "Records":
         return cls.of(columns if weight is None else columns | {"weight": weight})
 
     def __len__(self) -> int:
-        return len(next(iter(self.sample.columns.values())))
+        return self.sample.count()
 
     def column(self, name: str) -> Column:
         return self.sample.columns[name]
@@ -55,7 +56,7 @@ class Records:
     def design(self, *, strata: str | None = None, cluster: str | None = None) -> Design:
         stratum = None if strata is None else self.categories(strata)[1]
         unit = None if cluster is None else clusters(self.column(cluster))
-        design = Design.of(len(self), strata=stratum, cluster=unit)
+        design = Design.of(len(next(iter(self.sample.columns.values()))), strata=stratum, cluster=unit)
         if design.sizes.min() < 2 and strata is not None:
             lonely, kind = self.categories(strata)[0][design.sizes.argmin()], "cluster" if cluster else "row"
             raise InputError(

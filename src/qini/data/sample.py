@@ -42,6 +42,10 @@ class Sample:
                 )
         return cls(dict(zip(given, columns, strict=True)))
 
+    def count(self, rows: Array | None = None) -> int:
+        """Of all rows, or of those under a mask."""
+        return next(iter(self.columns.values())).count(rows)
+
     def named(self, role: str) -> list[str]:
         return [name for name in self.columns if name.partition(" ")[0] == role]
 
@@ -55,7 +59,7 @@ class Sample:
         if rows.all():
             raise InputError(f"No rows are left once those with {reason} in {cause.name} are left out.")
         if rows.any():
-            self.left_out[reason] += int(np.count_nonzero(rows))
+            self.left_out[reason] += cause.count(rows)
             self.columns = {name: column.take(~rows) for name, column in self.columns.items()}
 
     def complete(self, names: list[str], drop_missing: bool | None) -> None:

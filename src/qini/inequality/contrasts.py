@@ -54,7 +54,7 @@ class _Pair:
     def __init__(self, a: Contestant, b: Contestant) -> None:
         self.a, self.b = a, b
         self._can_be_tested = all(
-            len(own.members) >= _FEWEST_ROWS and len(own.part.units) >= _FEWEST_UNITS and own.has_sure_mean
+            own.lineup.rows.count() >= _FEWEST_ROWS and own.part.count >= _FEWEST_UNITS and own.has_sure_mean
             for own in (a.domain, b.domain)
         )
         # Groups may share clusters, and columns share every row.
@@ -64,7 +64,7 @@ class _Pair:
         a, b = self.a.measures[name], self.b.measures[name]
         if not isinstance(a, Linearized) or not isinstance(b, Linearized):
             return None
-        if min(len(a.influence), len(b.influence)) < 2:
+        if min(self.a.domain.part.count, self.b.domain.part.count) < 2:
             return None
         with np.errstate(all="ignore"):
             noise = self._part.noise(self._part.totals(np.concatenate([a.influence, -b.influence])), CAUTION)

@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import Array
 from qini.core.concentration import Lineup, mean_of
 from qini.core.design import Caution, Design
 from qini.core.errors import Undefined
@@ -78,7 +78,7 @@ class Domain:
     def estimate(self, measured: Measured) -> Estimate:
         if isinstance(measured, Estimate):
             return measured
-        if len(self.part.units) < 2:
+        if self.part.count < 2:
             return Estimate(measured.value, None, None, None)
         with np.errstate(all="ignore"):
             estimate = interval(measured.value, self.part.noise(measured.influence, CAUTION))
@@ -146,7 +146,7 @@ class Domain:
         if entropy.low is not None and entropy.high is not None:
             # A sample's entropy falls short by a chi-square over 2n, which no derivative shows.
             freedom, people = np.count_nonzero(counts) - 1, self._people_and_income[0]
-            shortfall = (freedom + Z * math.sqrt(2 * freedom) + 2) * dot(people, people) / 2
+            shortfall = (freedom + Z * math.sqrt(2 * freedom) + 2) * self.part.powers(people)[0] / 2
             entropy = replace(entropy, high=entropy.high + float(shortfall))
         return entropy.times(1 / indexes.greatest_entropy(int(category.max()) + 1)) if normalized else entropy
 

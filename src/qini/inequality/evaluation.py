@@ -1,6 +1,8 @@
 """From a survey's records to a report on inequality."""
 
 from collections.abc import Iterable
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,15 +16,15 @@ from qini.core.tally import Rows
 from qini.data.options import check_finite, check_share
 from qini.data.records import Records
 from qini.data.sample import MISSING, ZERO_WEIGHT
-from qini.data.tables import listed, read_roles, title, title_if_given
+from qini.data.tables import listed, open_roles
 from qini.inequality.contrasts import MOST_COMPARED, Contestant, contrast
 from qini.inequality.decomposition import GroupSplit, split_source
 from qini.inequality.domain import Domain, Wanted
 from qini.inequality.measures import check_epsilon
 from qini.inequality.report import Report, Settings, Source, Summary
 from qini.inequality.summary import summarize
+from qini.inequality.survey import Survey
 
-MOST_GROUPS = 100_000
 _UNNAMED_SOURCE = "(the rest)"
 
 
@@ -45,7 +47,7 @@ def evaluate(
     """The Gini and its relatives, each with an interval under the sampling design.
 
     Args:
-        data: A data frame, a dict of columns, or the path of a CSV or Parquet file.
+        data: A data frame, a dict of columns, a file's path, or a DuckDB, Polars or Spark lazy frame.
         value: The column of incomes, or several columns to compare.
         weight: The column of sampling weights. Their scale does not matter.
         strata: The column of the strata within which units were sampled.
@@ -75,57 +77,54 @@ def evaluate(
         "rank_by": rank_by,
         "category": category,
     }
-    given = read_roles(data, value=values, source=sources, **roles)
-    titles = {role: title_if_given(role, name) for role, name in roles.items()}
-    records = Records.of(given, drop_missing=drop_missing)
-    design = records.design(strata=titles["strata"], cluster=titles["cluster"])
-    ranks = None if rank_by is None else records.numbers(title("rank_by", rank_by)).values
-    categories = None if category is None else records.categories(title("category", category))[1]
-    survey = _Survey(design, Wanted(alpha, epsilon, top, ranks, categories))
+    names = {role: None if name is None else str(name) for role, name in roles.items()}
+    settings = Settings(str(values[0]), **names, alpha=alpha, epsilon=epsilon)
+    columns = {"value": values, "source": sources, **roles}
+    with open_roles(data, columns, engines=not sources and rank_by is None) as source:
+        if not isinstance(source, dict):
+            from qini.inequality.in_engine import EngineSurvey, take_census  # Narwhals is slow to import
+        records = Records.of(
+            source if isinstance(source, dict) else take_census(source), drop_missing=drop_missing
+        )
+        survey, measure = Survey.of(records, values, sources), partial(_report, settings, top, records)
+        if isinstance(source, dict):
+            return measure(survey)
+        in_engine = EngineSurvey(source, records, survey)
+        report = in_engine.settle(measure)
+        return replace(report, binned=in_engine.binned(report.columns or {settings.value: report}))
 
-    rows, unit = records.amounts(title("value", values[0]))
+
+def _report(settings: Settings, top: list[float], records: Records, survey: Survey) -> Report:
+    design, first, are_several = survey.design, survey.columns[settings.value], len(survey.columns) > 1
+    summarizer = _Summarizer(
+        design, Wanted(settings.alpha, settings.epsilon, top, survey.rank_by, survey.category)
+    )
     announce("Measuring")
-    whole = Domain(rows, design)
-    overall = survey.summarize(whole, unit, compared_as=str(values[0]) if len(values) > 1 else None)
-    columns = {str(values[0]): overall}
-    for name in values[1:]:
-        other, other_unit = records.amounts(title("value", name))
-        columns[str(name)] = survey.summarize(Domain(other, design), other_unit, compared_as=str(name))
+    whole, columns = Domain(first.rows, design, first.members), {}
+    for name, own in survey.columns.items():
+        domain = whole if own is first else Domain(own.rows, design, own.members)
+        columns[name] = summarizer.summarize(domain, own.unit, name if are_several else None)
     groups = split = None
-    if by is not None:
-        labels, group = records.categories(title("by", by))
-        if len(labels) > MOST_GROUPS:
-            raise InputError(
-                f"{title('by', by)} has {len(labels):,} groups. Merge them into at most {MOST_GROUPS:,}."
-            )
-        split = GroupSplit(whole, group)
-        groups = survey.summarize_groups(rows, unit, labels, group, split)
-
+    if survey.group is not None:
+        split = GroupSplit(whole, survey.group)
+        groups = summarizer.summarize_groups(first.rows, first.unit, survey.labels, survey.group, split)
     return Report(
-        **vars(overall),
+        **vars(columns[settings.value]),
         rows_dropped=records.sample.left_out[MISSING],
         rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
         strata=len(design.sizes),
         sampling_units=int(design.sizes.sum()),
-        settings=Settings(
-            str(values[0]),
-            **{role: None if name is None else str(name) for role, name in roles.items()},
-            alpha=alpha,
-            epsilon=epsilon,
-        ),
+        settings=settings,
         groups=groups,
-        columns=columns if len(values) > 1 else None,
-        comparisons=contrast(survey.contestants) if survey.contestants else None,
-        decomposition=None if split is None else split.splits(alpha),
-        sources=_by_source(
-            whole,
-            rows,
-            {str(name): records.numbers(title("source", name)).values / np.float64(unit) for name in sources},
-        ),
+        columns=columns if are_several else None,
+        comparisons=contrast(summarizer.contestants) if summarizer.contestants else None,
+        decomposition=None if split is None else split.splits(settings.alpha),
+        sources=_by_source(whole, first.rows, dict(survey.sources)),
+        binned={},
     )
 
 
-class _Survey:
+class _Summarizer:
     """Summarizes domains, and keeps the influences of those that are to be compared."""
 
     def __init__(self, design: Design, wanted: Wanted) -> None:

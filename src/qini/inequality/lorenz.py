@@ -69,23 +69,30 @@ class Lorenz:
         first = last_places[group - 1] + 1 if group else 0
         if not smooth or not group:
             return float(values[first]), first
-        climbed = min(1, part * (last_places[group] + 1 - first))
+        climbed = min(1, part * self.lineup.rows.count(slice(first, last_places[group] + 1)))
         return float(values[first - 1] + climbed * (values[first] - values[first - 1])), first
 
     def jackknife_gini(self) -> float:
         """Corrected for bias by leaving out each row in turn, without sorting again."""
         gini, rows = self.gini, self.lineup.rows
-        people = rows.shares
+        count, alike = rows.count(), 1 if rows.counts is None else rows.counts
+        people = rows.shares / alike
         income = people * rows.value / self.lineup.mean.value
-        if len(rows) < 2 or people.max() >= 1 or income.max() >= 1 - 1e-13:
+        if count < 2 or people.max() >= 1 or income.max() >= 1 - 1e-13:
             raise Undefined("leaving out one row can leave no positive total")
-        without = (gini.value * (1 - people - income) - gini.influence) / ((1 - people) * (1 - income))
-        return len(rows) * gini.value - (len(rows) - 1) * float(without.mean())
+        without = (gini.value * (1 - people - income) - gini.influence / alike) / (
+            (1 - people) * (1 - income)
+        )
+        return count * gini.value - (count - 1) * float(np.average(without, weights=rows.counts))
 
 
 def sample_correction(rows: Rows) -> float:
     """n / (n - 1), in the form that does not depend on the scale of any weights."""
-    alike = 1 / len(rows) if rows.weight is None else dot(rows.weight, rows.weight) / rows.weight.sum() ** 2
+    alike = (
+        1 / len(rows)
+        if rows.weight is None
+        else dot(rows.shares, rows.shares / (1 if rows.counts is None else rows.counts))
+    )
     if alike >= 1:
         raise Undefined("a single row cannot be corrected for the size of the sample")
     return float(1 / (1 - alike))

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from qini.core.results import Comparison, Curve, Estimate, Result
+from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
 # Whose Lorenz curve is the higher, that is, the more equal.
 Dominance = Literal["a", "b", "cross", "neither"]
@@ -93,6 +93,7 @@ class Report(Summary, Result):
     comparisons: list[Contrast] | None
     decomposition: dict[str, Split] | None
     sources: dict[str, Source] | None
+    binned: dict[str, Binned]  # by column; the error is the Gini's
 
     __repr__ = Result.__repr__
 

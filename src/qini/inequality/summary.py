@@ -19,30 +19,32 @@ _FEWEST_ROWS = 5  # for any interval
 
 
 def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: float) -> Summary:
-    values = domain.lineup.rows.value
-    negative, not_positive = (int(np.searchsorted(values, 0, side)) for side in ("left", "right"))
+    rows, count = domain.lineup.rows, domain.lineup.rows.count()
+    negative, not_positive = (
+        rows.count(slice(np.searchsorted(rows.value, 0, side))) for side in ("left", "right")
+    )
     estimates = {
         name: domain.estimate(measured).within(*_range(name, negative > 0)) for name, measured in measures
     }
     for name, own in estimates.items():
         is_relative = name not in ("mean", "entropy", "normalized_entropy")
-        if len(values) < _FEWEST_ROWS or (is_relative and not domain.has_sure_mean):
+        if count < _FEWEST_ROWS or (is_relative and not domain.has_sure_mean):
             estimates[name] = replace(own, low=None, high=None)
     top, bottom = (
         {name.removeprefix(side): estimates.pop(name) for name in list(estimates) if name.startswith(side)}
         for side in ("top ", "bottom ")
     )
     for fraction, share in top.items():
-        if share.reason is None and float(fraction) * len(values) < _FEWEST_AT_THE_TOP:
+        if share.reason is None and float(fraction) * count < _FEWEST_AT_THE_TOP:
             top[fraction] = Estimate(share.value, share.se, None, None)
     return Summary(
-        rows=len(values),
+        rows=count,
         negative_values=negative,
         zero_values=not_positive - negative,
         mean=estimates.pop("mean").times(unit),
         top_shares=top,
         lorenz=bottom,
-        corrected_gini=_corrected(domain) if len(values) <= _SMALL_SAMPLE else None,
+        corrected_gini=_corrected(domain) if count <= _SMALL_SAMPLE else None,
         concentration_index=estimates.pop("concentration_index", None),
         entropy=estimates.pop("entropy", None),
         normalized_entropy=estimates.pop("normalized_entropy", None),

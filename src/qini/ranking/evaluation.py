@@ -1,18 +1,22 @@
 """From outcomes and models' scores to which ranks best, and whether that is more than noise."""
 
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
+from qini.core.arrays import Array
 from qini.core.compare import compare_pairs
 from qini.core.intervals import ALPHA
 from qini.core.progress import announce
-from qini.data.outcomes import events, events_or_amounts, premiums, relativity_ranks
+from qini.data.names import title
+from qini.data.outcomes import events, events_or_amounts
 from qini.data.records import Records
 from qini.data.sample import MISSING, ZERO_WEIGHT
-from qini.data.tables import listed, read_roles, title, title_if_given
+from qini.data.tables import listed, open_roles
 from qini.ranking.judge import Judge
+from qini.ranking.rankings import Rankings
 from qini.ranking.report import Report, Settings
 
 
@@ -32,7 +36,7 @@ def evaluate(
     Assumes that the scores were made without these rows' outcomes.
 
     Args:
-        data: A data frame, a dict of columns, or the path of a CSV or Parquet file.
+        data: A data frame, a dict of columns, a file's path, or a DuckDB, Polars or Spark lazy frame.
         outcome: The column of events or amounts. With exposure weights, a rate.
         scores: One column for each model. Higher predicts higher.
         weight: The column of sampling weights or exposures. Their scale does not matter.
@@ -45,40 +49,57 @@ def evaluate(
         InputError: With the column or option at fault, the cause and the way out.
     """
     scores, roles = listed("scores", scores), {"weight": weight, "cluster": cluster, "premium": premium}
-    given = read_roles(data, outcome=outcome, score=scores, **roles)
-    records = Records.of(given, drop_missing=drop_missing)
-    column = records.column(title("outcome", outcome))
-    value = events_or_amounts(column, positive)
-    if value.dtype != bool and value.min() == 1 and value.max() == 2 and np.isin(value, (1, 2)).all():
-        value = events(column, positive)  # more likely codes than counts, and either could be the event
-    judge = Judge(records.rows(value), records.design(cluster=title_if_given("cluster", cluster)))
-    prices = None if premium is None else premiums(records, title("premium", premium))
+    settings = Settings(
+        str(outcome),
+        **{
+            role: None if name is None else str(name)
+            for role, name in (roles | {"positive": positive}).items()
+        },
+    )
+    labels = () if positive is None else ("outcome",)
+    with open_roles(data, {"outcome": outcome, "score": scores, **roles}, labels=labels) as source:
+        if not isinstance(source, dict):
+            from qini.ranking.in_engine import EngineRankings, take_census  # Narwhals is slow to import
+        given = source if isinstance(source, dict) else take_census(source, bool(labels))
+        records = Records.of(given, drop_missing=drop_missing)
+        column = records.column(title("outcome", outcome))
+        value = events_or_amounts(column, positive)
+        if value.dtype != bool and value.min() == 1 and value.max() == 2 and np.isin(value, (1, 2)).all():
+            value = events(column, positive)  # more likely codes than counts, and either could be the event
+        rankings = Rankings(records, value)
+        report = partial(_report, list(map(str, scores)), settings, records, value)
+        if isinstance(source, dict):
+            return report(rankings)
+        in_engine = EngineRankings(source, records, value, bool(labels))
+        return in_engine.inquiry.settle(lambda: report(in_engine))
 
+
+def _report(
+    scores: list[str], settings: Settings, records: Records, value: Array, rankings: Rankings
+) -> Report:
+    responses, is_binary = records.sample.count(value != 0), value.dtype == bool
+    are_plain = settings.weight is None and settings.cluster is None
+    judge = Judge(
+        rankings.score(0), None if is_binary else rankings.outcome(), len(records), responses, are_plain
+    )
     models = {}
-    for name in scores:
+    for place, name in enumerate(scores):
         announce(f"Measuring {name}")
-        score, ordered = title("score", name), None
-        if prices is not None:
-            ordered = judge.ordered_gini(relativity_ranks(records, score, prices), prices)
-        models[str(name)] = judge.model(str(name), records.numbers(score).values, ordered)
+        ordered = None if settings.premium is None else judge.ordered_gini(rankings.relativity(place))
+        models[name] = judge.model(name, rankings.score(place), ordered)
     comparisons = compare_pairs(models, judge.test)
     best = max(judge.ginis, key=lambda name: judge.ginis[name].value, default=None)
     return Report(
         rows=len(records),
         rows_dropped=records.sample.left_out[MISSING],
         rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
-        events=int(np.count_nonzero(value)) if value.dtype == bool else None,
+        events=responses if is_binary else None,
         sampling_units=int(judge.design.sizes.sum()),
-        settings=Settings(
-            str(outcome),
-            **{
-                role: None if name is None else str(name)
-                for role, name in (roles | {"positive": positive}).items()
-            },
-        ),
+        settings=settings,
         best=best,
         best_is_clear=len(judge.ginis) > 1
         and all(p.p_value < ALPHA for p in comparisons if best in (p.a, p.b)),
         models=models,
         comparisons=comparisons,
+        binned=dict(rankings.binned(judge, settings.outcome, models)) if judge.ginis else {},
     )

@@ -1,5 +1,6 @@
 """Measures models on the same rows, and keeps their influences for pairing."""
 
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -7,13 +8,13 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.compare import Test, judge_gap
 from qini.core.concentration import Lineup, mean_of
-from qini.core.design import Caution, Design
+from qini.core.design import Caution, Part
 from qini.core.errors import Undefined
 from qini.core.intervals import Noise, interval
 from qini.core.linearized import Linearized
 from qini.core.results import Curve, Estimate
 from qini.core.tally import Rows
-from qini.ranking.formulas import greatest_separation, per_premium, positive_total, rankable, roc_points
+from qini.ranking.formulas import greatest_separation, positive_total, rankable, roc_points
 from qini.ranking.report import Model
 
 _NOT_EVENTS = Estimate.undefined("the outcome is an amount, not two classes")
@@ -21,27 +22,40 @@ _CAUTION = Caution(padding=2.0, drift=0.25)
 _NO_NOISE = 1e-24  # a variance this small is rounding error
 
 
+@dataclass(frozen=True)
+class Ranked:
+    """Rows with a key, and the part of the design that their influences are summed in."""
+
+    key: Array
+    rows: Rows
+    part: Part
+
+
 class Judge:
-    def __init__(self, rows: Rows, design: Design) -> None:
-        self.design = design
+    def __init__(
+        self, any_order: Ranked, outcomes: Ranked | None, rows: int, responses: int, are_plain: bool
+    ) -> None:
+        """`outcomes` is ranked by amounts, if it has them. Plain rows have neither weights nor clusters."""
         self.ginis: dict[str, Linearized] = {}
-        self._rows, self._part = rows, design.part()
-        responses = np.count_nonzero(rows.value)
-        self._fewest = int(min(responses, len(rows) - responses * rows.is_binary))
+        self._rows, self._part, self._outcomes = any_order.rows, any_order.part, outcomes
+        self.design = self._part.design
+        self._fewest = min(responses, rows - responses * self._rows.is_binary)
         self._has_noise = self._fewest > 1
-        self._is_delong = rows.is_binary and rows.weight is None and design.unit is None
+        self._is_delong = self._rows.is_binary and are_plain
         if self._is_delong and self._has_noise:
             # DeLong's variance is the one that takes the two classes for strata.
-            self._by_class = Design.of(len(rows), strata=rows.value.astype(np.intp)).part()
+            self._by_class = self.design.by_class(self._rows.value).part()
 
-    def model(self, name: str, score: Array, ordered_gini: Estimate | None) -> Model:
+    def model(self, name: str, ranked: Ranked, ordered_gini: Estimate | None) -> Model:
         try:
-            lineup = Lineup.of(score, self._rankable)
+            lineup = Lineup.of(
+                ranked.key, self._rankable if ranked.rows is self._rows else rankable(ranked.rows)
+            )
         except Undefined as reason:
             undefined = Estimate.undefined(str(reason))
             return Model(undefined, undefined, undefined, undefined, ordered_gini, None, None)
-        lead = self._lead(lineup)
-        self.ginis[name] = own = lead / self._best_lead
+        lead = _lead(lineup, ranked.part)
+        self.ginis[name] = own = lead / self.best_lead
         gini = self._estimate(own, self._is_delong).within(-1, 1)
         tops = lineup.tally.at(np.linspace(0, 1, 801))
         if not self._rows.is_binary:
@@ -55,9 +69,10 @@ class Judge:
         roc = Curve("roc", false_rate, true_rate, np.empty(0))
         return Model(gini, raw, gini.times(0.5, plus=0.5), ks, ordered_gini, gains, roc)
 
-    def ordered_gini(self, relativity: Array, premium: Array) -> Estimate:
-        rows = per_premium(self._rows, premium)
-        return self._over_mean(self._lead(Lineup.of(relativity, rows)), self._part.summed(mean_of(rows)))
+    def ordered_gini(self, ratios: Ranked) -> Estimate:
+        """Of loss ratios weighted by premium, and ranked by relativity."""
+        lead = _lead(Lineup.of(ratios.key, ratios.rows), ratios.part)
+        return self._over_mean(lead, ratios.part.summed(mean_of(ratios.rows)))
 
     def test(self, a: str, b: str) -> Test:
         if not self.ginis:
@@ -68,7 +83,7 @@ class Judge:
         noise = self._noise(gap, self._is_delong)
         if noise.variance < _NO_NOISE and abs(gap.value) > 1e-9:
             # Perfect samples hide their noise. A Gini's variance is at most 1 over its rarer class.
-            noise = Noise(0.0, 4 / min(self._fewest, len(self._part.units)), 0.0)
+            noise = Noise(0.0, 4 / min(self._fewest, self._part.count), 0.0)
         return judge_gap(gap.value, noise, variance_of_one=1e-4)
 
     @cached_property
@@ -80,14 +95,11 @@ class Judge:
         return self._part.summed(mean_of(self._rows))
 
     @cached_property
-    def _best_lead(self) -> Linearized:
-        if not self._rows.is_binary:
-            return self._lead(Lineup.of(self._rows.value, self._rows))
+    def best_lead(self) -> Linearized:
+        if (outcomes := self._outcomes) is not None:
+            return _lead(Lineup.of(outcomes.key, outcomes.rows), outcomes.part)
         rate = self._part.summed(mean_of(self._rankable))
         return rate * rate.times(-1, plus=1)
-
-    def _lead(self, lineup: Lineup) -> Linearized:
-        return self._part.summed(lineup.unsorted(lineup.lead()))
 
     def _over_mean(self, lead: Linearized, mean: Linearized) -> Estimate:
         try:
@@ -108,3 +120,7 @@ class Judge:
         if noise.variance < _NO_NOISE and abs(statistic.value) > 1e-9:
             return Estimate(statistic.value, 0.0, None, None)  # a perfect sample hides its noise
         return interval(statistic.value, noise)
+
+
+def _lead(lineup: Lineup, part: Part) -> Linearized:
+    return part.summed(lineup.unsorted(lineup.lead()))

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from qini.core.results import Comparison, Curve, Estimate, Result
+from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
 
 @dataclass(frozen=True)
@@ -37,3 +37,4 @@ class Report(Result):
     best_is_clear: bool  # whether it is shown to beat every other
     models: dict[str, Model]
     comparisons: list[Comparison]  # on the normalized Gini
+    binned: dict[str, Binned]  # by column; the error is the normalized Gini's

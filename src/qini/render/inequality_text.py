@@ -4,7 +4,15 @@ from qini.core.intervals import ALPHA
 from qini.core.results import Estimate
 from qini.inequality.report import Contrast, DistributionReport, GroupedReport, Report, Summary
 from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
-from qini.render.text import percent, probability, rounded, rows_left_out, shared_decimals, with_intervals
+from qini.render.text import (
+    binning,
+    percent,
+    probability,
+    rounded,
+    rows_left_out,
+    shared_decimals,
+    with_intervals,
+)
 
 _MOST_PAIRS_SHOWN = 15
 _MOST_GROUPS_SHOWN = 60
@@ -66,7 +74,8 @@ def sample(report: Report) -> Blocks:
         kinds = {"negative": summary.negative_values, "zero": summary.zero_values}
         if counts := [f"{count:,} {kind}" for kind, count in kinds.items() if count]:
             sentences.append(f"Values of {name}: {' and '.join(counts)}, kept as they are.")
-    return labelled("Sample", sentences + rows_left_out(report.rows_dropped, report.rows_of_weight_zero))
+    sentences += rows_left_out(report.rows_dropped, report.rows_of_weight_zero)
+    return labelled("Sample", sentences + binning(report.binned, "the Gini"))
 
 
 def _names(report: Report) -> dict[str, str]:

@@ -2,7 +2,7 @@
 
 from qini.ranking.report import Report
 from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
-from qini.render.text import lead_over_others, rounded, rows_left_out, with_intervals
+from qini.render.text import binning, lead_over_others, rounded, rows_left_out, with_intervals
 
 
 def sections(report: Report) -> list[Blocks]:
@@ -48,7 +48,7 @@ def _sample(report: Report) -> Blocks:
         else f". {report.events:,} event{'s' * (report.events != 1)} ({event})."
     )
     left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero)
-    return labelled("Sample", [f"{text} Intervals are 95%.", *left_out])
+    return labelled("Sample", [f"{text} Intervals are 95%.", *left_out, *binning(report.binned, "the Gini")])
 
 
 def _models(report: Report) -> Blocks:

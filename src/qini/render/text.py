@@ -1,10 +1,10 @@
 """Numbers, estimates and comparisons in words."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from qini.core.intervals import ALPHA
-from qini.core.results import Comparison, Estimate
+from qini.core.results import Binned, Comparison, Estimate
 from qini.render.blocks import Blocks, paragraph, table
 
 
@@ -60,6 +60,20 @@ def rows_left_out(missing: int, weight_zero: int, other_arms: int = 0) -> list[s
     reasons = {"with a missing value": missing, "in other arms": other_arms, "of weight zero": weight_zero}
     counts = [f"{count:,} {reason}" for reason, count in reasons.items() if count]
     return [f"Rows left out: {'; '.join(counts)}."] if counts else []
+
+
+def binning(binned: Mapping[str, Binned], measure: str) -> list[str]:
+    if not binned:
+        return []
+    worst = max(binned.values(), key=lambda own: (own.error_over_se or 0, own.error))
+    text = f"{', '.join(binned)}: summed in bins, which can move {measure} by {worst.error:.2g}"
+    if worst.error_over_se is not None:
+        text += (
+            f", or {100 * worst.error_over_se:.2g}% of its standard error"
+            if worst.error_over_se >= 1e-4
+            else ", under 0.01% of its standard error"
+        )
+    return [f"{text}."]
 
 
 def lead_over_others(question: str, leader: str, comparisons: Sequence[Comparison], measure: str) -> Blocks:

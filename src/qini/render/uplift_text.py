@@ -7,6 +7,7 @@ from qini.core.intervals import ALPHA
 from qini.render import campaign_text, checklist_text
 from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
 from qini.render.text import (
+    binning,
     decimals_for,
     lead_over_others,
     number,
@@ -180,7 +181,7 @@ def experiment(report: Report) -> Blocks:
     ]
     sentences += [text for column, text in design if column is not None]
     sentences += rows_left_out(report.rows_dropped, report.rows_of_weight_zero, report.rows_of_other_arms)
-    return labelled("Experiment", sentences)
+    return labelled("Experiment", sentences + binning(report.binned, "the unscaled Qini"))
 
 
 def lead_normalization(report: Report) -> str:

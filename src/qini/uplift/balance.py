@@ -1,6 +1,6 @@
 """Whether who was treated departs, along a ranking, from what assignment by lot would give."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from statistics import NormalDist
 from typing import Any
 
@@ -15,13 +15,19 @@ from qini.uplift.bands import BANDS, STARTS, STOPS
 _FALSE_ALARM = 1 / 2000  # the chance of refusing an experiment that was properly randomized
 
 
+def departures(weight: Any, arm: Any, chance: Any) -> tuple[Any, Any]:
+    """Each row's excess of treated weight, and its variance."""
+    excess, variance = arm - chance, chance * (1 - chance)
+    return (excess, variance) if weight is None else (excess * weight, variance * weight * weight)
+
+
+@dataclass(frozen=True)
 class Lot:
     """The assignment that is claimed: by these chances, or else by one for all."""
 
-    def __init__(self, rows: Rows, chances: Array | None, scores: int) -> None:
-        """`scores` is how many rankings are checked in all."""
-        self._rows, self._chances = rows, chances
-        self._z = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / (BANDS + 2) / scores)
+    rows: Rows
+    chances: Array | None
+    scores: int  # how many rankings are checked in all
 
     def is_contradicted(self, merged: Outline) -> bool:
         """By the excess of treated weight in each band, or its trend. `merged` is cut at the bands."""
@@ -29,7 +35,7 @@ class Lot:
         sizes = np.diff(tally.x) / tally.x[-1]
         in_band = tally.taken(STOPS) - tally.taken(STARTS)
         contrasts = np.column_stack([in_band - 1 / BANDS, sizes.cumsum() - sizes / 2 - 0.5])
-        if self._chances is None:
+        if self.chances is None:
             weight = np.diff(tally.weight)
             share = weight[1].sum() / tally.x[-1]
             excess = (weight[1] - share * weight.sum(axis=0)) @ contrasts
@@ -37,35 +43,45 @@ class Lot:
             variance, lump = share * (1 - share) * second, abs(1 - 2 * share) * _grain(second, fourth)
         else:  # which also claim how many were treated in all
             contrasts = np.column_stack([contrasts, np.ones(len(sizes))])
-            excess, variance, lump = self._against_chances(
-                merged.cells, np.vstack([contrasts] * 2), self._chances
-            )
+            excess, variance, lump = self._against_chances(merged.cells, np.vstack([contrasts] * 2))
         # Bernstein's term: where one arm is unlikely, its count has a long tail.
         noise = np.sqrt(variance + lump * np.abs(excess) / 3)
-        return bool((np.abs(excess) > self._z * noise + 1e-12 * tally.x[-1]).any())
+        z = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / (BANDS + 2) / self.scores)
+        return bool((np.abs(excess) > z * noise + 1e-12 * tally.x[-1]).any())
 
     def is_contradicted_by(self, score: Array, sampling: Sampling) -> bool:
         return self.is_contradicted(Outline.of(Order.of(score), sampling, {}, STOPS).merged_around(STOPS))
 
-    def _against_chances(self, cells: Cells, contrasts: Array, chances: Array) -> tuple[Array, Array, Array]:
-        rows, sums = self._rows, np.zeros(len(contrasts), complex)
-        for block in blocks(len(rows)):
-            chance, weight = chances[block], 1.0 if rows.weight is None else rows.weight[block]
-            terms = np.empty(len(chance), complex)
-            terms.real, terms.imag = weight * (rows.arm[block] - chance), weight**2 * chance * (1 - chance)
-            np.add.at(sums, cells.index[block].astype(np.intp), terms)
+    def _against_chances(self, cells: Cells, contrasts: Array) -> tuple[Array, Array, Array]:
+        excess, variance = self._departures(cells)
         if cells.clusters is None:
-            second, _, fourth = np.ones(3) if rows.weight is None else power_sums(rows.weight)
-            return (
-                sums.real @ contrasts,
-                sums.imag @ contrasts**2,
-                _grain(second, fourth) * np.abs(contrasts).max(0),
-            )
-        swings = np.sqrt(chances * (1 - chances)) * (1 if rows.weight is None else rows.weight)
-        by_cluster = cells.clusters.tally(replace(rows, weight=swings), 0, cells.index, len(contrasts))
-        squares = (by_cluster[:, ::2] @ contrasts) ** 2
+            lump = _grain(*self._weight_powers()) * np.abs(contrasts).max(0)
+            return excess @ contrasts, variance @ contrasts**2, lump
+        squares = (self._swings(cells) @ contrasts) ** 2
         second = squares.sum(axis=0)
-        return sums.real @ contrasts, second, 2 * _grain(second, (squares**2).sum(axis=0))
+        return excess @ contrasts, second, 2 * _grain(second, (squares**2).sum(axis=0))
+
+    def _departures(self, cells: Cells) -> tuple[Array, Array]:
+        """Summed by cell."""
+        assert self.chances is not None
+        sums = np.zeros(cells.size, complex)
+        for block in blocks(len(self.rows)):
+            rows = self.rows[block]
+            terms = np.empty(len(rows), complex)
+            terms.real, terms.imag = departures(rows.weight, rows.arm, self.chances[block])
+            np.add.at(sums, cells.index[block].astype(np.intp), terms)
+        return sums.real, sums.imag
+
+    def _weight_powers(self) -> tuple[float, float]:
+        """In proportion to the sums of the second and of the fourth."""
+        second, _, fourth = np.ones(3) if self.rows.weight is None else power_sums(self.rows.weight)
+        return second, fourth
+
+    def _swings(self, cells: Cells) -> Array:
+        """The departures' standard deviations, summed as (pooled cluster, cell)."""
+        assert cells.clusters is not None
+        swings = np.sqrt(departures(self.rows.weight, self.rows.arm, self.chances)[1])
+        return cells.clusters.tally(replace(self.rows, weight=swings), 0, cells.index, cells.size)[:, ::2]
 
 
 def _grain(second: Any, fourth: Any) -> Array:

@@ -19,7 +19,7 @@ class Coefficients:
     """Keeps the divisors, which all models on the same rows share."""
 
     def __init__(self, is_binary: bool, unit: float) -> None:
-        self._unit = unit
+        self._is_binary, self._unit = is_binary, unit
         self._heights = {"qini": QINI} | ({"uplift": UPLIFT} if is_binary else {})
         self._divisors: dict[str, Statistic | Estimate] = {}
 
@@ -36,7 +36,7 @@ class Coefficients:
 
     def of(self, outline: Outline) -> tuple[dict[str, Estimate], Statistic]:
         """Estimates by convention, and the Qini area on which models are tested."""
-        self._divisors = self._divisors or _divisors(outline)
+        self._divisors = self._divisors or _divisors(outline, self._is_binary)
         areas, estimates = self.areas(outline), {}
         for name, convention in CONVENTIONS.items():
             bottom = self._divisors.get(name)
@@ -52,13 +52,13 @@ class Coefficients:
         return estimates, areas[QINI]
 
 
-def _divisors(outline: Outline) -> dict[str, Statistic | Estimate]:
+def _divisors(outline: Outline, is_binary: bool) -> dict[str, Statistic | Estimate]:
     """Each that a convention has, or why it is undefined."""
     undefined: dict[str, Statistic | Estimate] = {}
     defined = {}
     for name, convention in CONVENTIONS.items():
         try:
-            if divisor := convention.divisor(outline.tally.points([-1]), outline.cells.rows.is_binary):
+            if divisor := convention.divisor(outline.tally.points([-1]), is_binary):
                 defined[name] = divisor.value, divisor.gradient()[..., None]
         except Undefined as reason:
             undefined[name] = Estimate.undefined(str(reason))

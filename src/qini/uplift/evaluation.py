@@ -2,18 +2,18 @@
 
 import math
 from collections.abc import Iterable
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from qini.core.cells import compare_statistics
 from qini.core.errors import InputError
 from qini.core.intervals import p_value
 from qini.core.progress import announce
+from qini.core.results import Binned
 from qini.data.experiment import check_experiment
 from qini.data.options import check_audience, check_number, check_share
 from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
-from qini.data.tables import listed, read_roles
+from qini.data.tables import listed, open_roles
 from qini.uplift.checklist import against_training, checklist
 from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
 from qini.uplift.decision import Choice
@@ -22,6 +22,7 @@ from qini.uplift.report import Check, Model, Report, Terms, Trial
 from qini.uplift.scoring import Measured, Scorer
 from qini.uplift.sizing import with_people_to_settle
 from qini.uplift.views import Views
+from qini.uplift.volumes import cuts_to_expect
 
 
 def evaluate(
@@ -50,7 +51,7 @@ def evaluate(
     these rows' outcomes.
 
     Args:
-        data: A data frame, a dict of columns, or the path of a CSV or Parquet file.
+        data: A data frame, a dict of columns, a file's path, or a DuckDB, Polars or Spark lazy frame.
         outcome: The column of outcomes: 0/1, or an amount. More is better.
         treatment: The column that says which arm each row was in.
         scores: One column for each model. Higher means treat sooner.
@@ -90,25 +91,40 @@ def evaluate(
         "mu1": mu1,
         "validation": validation,
     }
-    given = read_roles(data, outcome=outcome, treatment=treatment, score=scores, **roles)
-    experiment = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
-    rows, unit = experiment.rows, experiment.outcome_unit
-    terms = Terms(cost, value, share, audience or float(len(rows)))
-    if not math.isfinite(terms.break_even / unit):
-        raise InputError("cost is too large beside value to compute with. State both in the same currency.")
+    columns = {"outcome": outcome, "treatment": treatment, "score": scores, **roles}
+    with open_roles(data, columns, labels=("treatment", "validation")) as source:
+        if not isinstance(source, dict):
+            from qini.uplift.in_engine import EngineViews, take_census  # Narwhals is slow to import
+        given = source if isinstance(source, dict) else take_census(source)
+        experiment = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
+        terms = Terms(cost, value, share, audience or float(experiment.sample.count()))
+        if not math.isfinite(terms.break_even / experiment.outcome_unit):
+            raise InputError(
+                "cost is too large beside value to compute with. State both in the same currency."
+            )
+        names = {role: None if name is None else str(name) for role, name in roles.items()}
+        names |= {"outcome": str(outcome), "treatment": str(treatment)}
+        report = partial(_report, list(map(str, scores)), names, terms)
+        parts = [experiment] if experiment.training is None else [experiment, experiment.training]
+        if isinstance(source, dict):
+            return report(*map(Views, parts))
+        views = [EngineViews(source, part, cuts_to_expect(share)) for part in parts]
+        return views[0].inquiry.settle(lambda: report(*views), *(own.inquiry for own in views[1:]))
 
-    views = Views(experiment)
-    scorer = Scorer(views)
-    measured = {}
-    for place, (name, score) in enumerate(zip(map(str, scores), experiment.scores, strict=True), start=1):
-        announce(f"Measuring {name}, {place} of {len(scores)}")
-        measured[name] = scorer.measure(score, share)
+
+def _report(
+    scores: list[str], names: dict[str, Any], terms: Terms, views: Views, training: Views | None = None
+) -> Report:
+    scorer, unit, propensity, measured = Scorer(views), views.unit, names["propensity"], {}
+    for place, name in enumerate(scores):
+        announce(f"Measuring {name}, {place + 1} of {len(scores)}")
+        measured[name] = scorer.measure(place, terms.share)
     checks = {name: checklist(model.bands, unit) for name, model in measured.items()}
-    if (training := experiment.training) is not None:
-        earlier, units = Scorer(Views(training)), (training.outcome_unit, unit)
-        for name, score in zip(measured, training.scores, strict=True):
+    if training is not None:
+        earlier, units = Scorer(training), (training.unit, unit)
+        for place, name in enumerate(scores):
             checks[name]["training"] = against_training(
-                earlier.qini_area(score), measured[name].qini_area, units
+                earlier.qini_area(place), measured[name].qini_area, units
             )
     unbalanced = [name for name, model in measured.items() if model.is_unbalanced]
     fault = None
@@ -122,32 +138,36 @@ def evaluate(
     announce("Comparing plans and models")
     choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, fault)
 
-    treated_rows = int(np.count_nonzero(rows.arm))
+    (control_rows, treated_rows), left_out = views.arm_counts, views.experiment.sample.left_out
+    errors = {name: views.binning_error(place) for place, name in enumerate(scores)}
     comparisons = compare_statistics({name: model.qini_area for name, model in measured.items()}, unit)
     return Report(
-        rows=len(rows),
-        rows_dropped=experiment.left_out[MISSING],
-        rows_of_other_arms=experiment.left_out[OTHER_ARM],
-        rows_of_weight_zero=experiment.left_out[ZERO_WEIGHT],
-        rows_of_training=experiment.left_out[TRAINING],
+        rows=control_rows + treated_rows,
+        rows_dropped=left_out[MISSING],
+        rows_of_other_arms=left_out[OTHER_ARM],
+        rows_of_weight_zero=left_out[ZERO_WEIGHT],
+        rows_of_training=left_out[TRAINING],
         decision=choice.decision(),
         terms=terms,
         experiment=Trial(
-            outcome=str(outcome),
-            treatment=str(treatment),
-            **{role: None if name is None else str(name) for role, name in roles.items()},
+            **names,
             clusters=views.clusters.count if views.clusters else None,
             unbalanced_scores=unbalanced,
-            outcome_is_binary=rows.is_binary,
+            outcome_is_binary=views.is_binary,
             treated_rows=treated_rows,
-            control_rows=len(rows) - treated_rows,
+            control_rows=control_rows,
             treated_mean=views.arm_means[1] * unit,
             control_mean=views.arm_means[0] * unit,
             average_uplift=choice.average_uplift(),
         ),
         models={name: _model(name, model, choice, checks[name], unit) for name, model in measured.items()},
-        comparisons=with_people_to_settle(comparisons, len(rows)),
+        comparisons=with_people_to_settle(comparisons, control_rows + treated_rows),
         conventions={name: convention.definition for name, convention in CONVENTIONS.items()} | DEFINITIONS,
+        binned={
+            name: Binned.of(*own, measured[name].coefficients["unscaled"])
+            for name, own in errors.items()
+            if own
+        },
     )
 
 

@@ -18,10 +18,10 @@ from qini.core.linearized import Linearized
 from qini.core.results import Estimate, Result
 from qini.core.sort import number_values
 from qini.core.tally import Rows
+from qini.data.names import title_if_given
 from qini.data.offers import Amount, OfferTrial, check_offers
 from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
-from qini.data.tables import title_if_given
 from qini.uplift.balance import Lot
 from qini.uplift.upgrades import Path, Steps
 from qini.uplift.volumes import FEWEST_CLUSTERS, FEWEST_ROWS, TOO_THIN

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from qini.core.arrays import Array
-from qini.core.results import Comparison, Curve, Estimate, Result
+from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
 Verdict = Literal["everyone", "target", "nobody", "undecided"]
 
@@ -150,3 +150,4 @@ class Report(Result):
     models: dict[str, Model]
     comparisons: list[ModelComparison]  # on the unscaled Qini
     conventions: dict[str, str]
+    binned: dict[str, Binned]  # by score; the error is the unscaled Qini's

@@ -11,8 +11,6 @@ from qini.core.cuts import rises
 from qini.core.intervals import interval
 from qini.core.outline import Outline, Summand
 from qini.core.results import Curve, Estimate
-from qini.core.tally import Order
-from qini.uplift.balance import Lot
 from qini.uplift.bands import STOPS, Bands
 from qini.uplift.coefficients import Coefficients
 from qini.uplift.heights import QINI
@@ -40,13 +38,12 @@ class Measured:
 
 class Scorer:
     def __init__(self, views: Views) -> None:
-        self._views, self._unit = views, views.experiment.outcome_unit
-        self._lot = Lot(views.experiment.rows, views.experiment.propensity, len(views.experiment.scores))
-        self._coefficients = Coefficients(views.curves.is_binary, self._unit)
+        self._views, self._unit = views, views.unit
+        self._coefficients = Coefficients(views.is_binary, self._unit)
 
-    def measure(self, score: Array, share: float | None) -> Measured:
-        views, order, rate = self._views, Order.of(score), Rate(self._views.effects)
-        curves, gains, effects = map(views.sampling, (views.curves, views.gains, views.effects.rows))
+    def measure(self, place: int, share: float | None) -> Measured:
+        ranking, rate = self._views.ranking(place), Rate(self._views.effects)
+        order, curves, gains, effects = ranking.order, ranking.curves, ranking.gains, ranking.effects
         summands: dict[int, dict[str, Summand]] = defaultdict(dict)
         summands[id(curves)] |= self._coefficients.summands()
         summands[id(effects)]["rate"] = rate.summand
@@ -67,17 +64,17 @@ class Scorer:
             rate_qini=rate_qini,
             autoc=autoc,
             toc={f"{stop:g}": float(height) for stop, height in zip(STOPS, toc, strict=True)},
-            volumes=Volumes.of(order, merged, fine, shares),
+            volumes=Volumes.of(order, ranking.widths, merged, fine, shares),
             distinct_scores=order.groups,
             qini_curve=qini_curve,
             qini_band=qini_band,
-            bands=Bands.of(score, merged, fine),
-            is_unbalanced=self._lot.is_contradicted(merged),
+            bands=Bands.of(ranking.score, merged, fine),
+            is_unbalanced=ranking.lot.is_contradicted(merged),
         )
 
     def _qini_picture(self, outline: Outline, merged: Outline | None) -> tuple[Curve, Array]:
         """In extra outcomes among the experiment's treated rows."""
-        tally, scale = outline.tally, len(outline.cells.rows) * self._unit
+        tally, scale = outline.tally, outline.cells.rows.count() * self._unit
         heights = rises(merged or outline.merged_around(_DRAWN_AT), tally, QINI, 0 * _DRAWN_AT, _DRAWN_AT)
         with np.errstate(over="ignore", invalid="ignore"):
             ends = (
@@ -87,7 +84,7 @@ class Scorer:
             curve = Curve.sampled("qini", tally.x / tally.x[-1], QINI.at(tally) / tally.x[-1] * scale)
         return curve, np.pad([_DRAWN_AT, *ends], [(0, 0), (1, 0)])
 
-    def qini_area(self, score: Array) -> Statistic:
-        sampling = self._views.sampling(self._views.curves)
-        outline = Outline.of(Order.of(score), sampling, self._coefficients.summands(), np.ones(1))
+    def qini_area(self, place: int) -> Statistic:
+        ranking = self._views.ranking(place)
+        outline = Outline.of(ranking.order, ranking.curves, self._coefficients.summands(), np.ones(1))
         return self._coefficients.areas(outline)[QINI]

@@ -29,13 +29,16 @@ class Volumes:
     usable: Array
 
     @classmethod
-    def of(cls, order: Order, merged: Outline, fine: Tally, shares: Array) -> "Volumes":
+    def of(cls, order: Order, widths: Array | None, merged: Outline, fine: Tally, shares: Array) -> "Volumes":
         gains = rises(merged, fine, UPLIFT, np.zeros(len(shares)), shares)
         x = merged.tally.x
         group, part = merged.tally.locate(shares)
         keys = order.keys(merged.last_places[group])
-        thresholds = (keys.astype(float if keys.dtype.kind in "bf" else keys.dtype) + 0).tolist()
         tied = (x[group + 1] - x[group]) / x[-1]
+        if widths is not None:  # a bin's scores are taken to be evenly spread, and none to tie
+            width = widths[order.rows[merged.last_places[group]]]
+            keys, tied, part = keys + width * (1 - part), tied * (width == 0), np.where(width > 0, 1, part)
+        thresholds = (keys.astype(float if keys.dtype.kind in "bf" else keys.dtype) + 0).tolist()
         cut_offs = list(zip(shares.tolist(), thresholds, tied.tolist(), part.tolist(), strict=True))
         return cls(shares, cut_offs, gains, has_both_arms(gains, shares))
 
@@ -53,6 +56,11 @@ def has_both_arms(gains: Statistic, sizes: Array) -> Array:
         alone = [unit_powers(gains.cells, leverage * arm[:, None, None])[0] for arm in np.eye(2)]
         usable &= enough(np.array(alone), FEWEST_CLUSTERS)
     return usable
+
+
+def cuts_to_expect(share: float | None) -> Array:
+    """Where the volumes and the bands may end."""
+    return np.append(_GRID, share or [])
 
 
 def shares_to_try(tally: Tally, share: float | None) -> Array:

@@ -3,26 +3,28 @@
 import shutil
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import duckdb
 
-from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.data.file import File
-from qini.data.files.delimited import NotATable, Wanted, fetch, read_delimited, sql_path
+from qini.data.files.delimited import Found, NotATable, Wanted, read_delimited
+from qini.data.files.parquet import is_parquet, parts_of, read_parquet
 from qini.data.files.rewriting import is_workbook, rewrite_text, rewrite_workbook
-from qini.data.names import find_columns
 from qini.data.options import check_choice
 
 
-def read_file(file: File, names: list[str], verbatim: list[bool]) -> list[Array]:
+@contextmanager
+def open_file(file: File, names: list[str], verbatim: list[bool]) -> Iterator[Found]:
     """Columns marked `verbatim` are not read as numbers."""
     check_choice("decimal", file.decimal, [None, ".", ","])
     path = Path(file.path).expanduser()
-    wanted = Wanted(names, verbatim, "standard input" if file.path == "-" else path.name, file.decimal)
-    announce(f"Reading {wanted.source}")
+    source = "standard input" if file.path == "-" else path.name
+    announce(f"Reading {source}")
     try:
         with tempfile.TemporaryDirectory() as folder:
             if file.path == "-" or path.is_fifo():  # which can be read only once
@@ -30,34 +32,48 @@ def read_file(file: File, names: list[str], verbatim: list[bool]) -> list[Array]
                     path = Path(folder, "piped")
                     with path.open("wb") as copy:
                         shutil.copyfileobj(stream, copy)
-            if not path.is_file():
-                raise InputError(
-                    f"There is no file {str(path)!r}. Give the path of a CSV, Parquet or Excel file."
-                )
             settings: dict[str, str | bool | int | float | list[str]] = {
-                "autoinstall_known_extensions": False
+                "autoinstall_known_extensions": False,
+                "temp_directory": str(Path(folder, "spill")),
             }
             with duckdb.connect(config=settings) as database:
                 database.execute("SET enable_progress_bar = false")  # it would print into the JSON
-                return _read(database, path, file, wanted, Path(folder, "plain.csv"))
+                found = _read(
+                    database,
+                    path,
+                    file,
+                    Wanted(names, verbatim, source, file.decimal, file.in_memory, Path(folder)),
+                )
+                if not isinstance(found, list):
+                    _limit_memory(database)
+                    yield found
+                    return
     except OSError as error:
-        raise InputError(f"Cannot read {wanted.source}: {error.strerror or error}.") from None
+        raise InputError(f"Cannot read {source}: {error.strerror or error}.") from None
+    except duckdb.OutOfMemoryException:
+        raise InputError(
+            f"DuckDB ran out of memory or temporary disk space on {source}. Name fewer columns or groups, or "
+            "give evaluate a DuckDB relation with limits of your own."
+        ) from None
     except (duckdb.Error, NotATable) as error:
-        raise InputError(f"Cannot read {wanted.source}: {_cause(error)}") from None
+        raise InputError(f"Cannot read {source}: {_cause(error)}") from None
+    yield found
 
 
-def _read(
-    database: duckdb.DuckDBPyConnection, path: Path, file: File, wanted: Wanted, plain: Path
-) -> list[Array]:
+def _limit_memory(database: duckdb.DuckDBPyConnection) -> None:
+    """Beyond it, DuckDB works on disk."""
+    ((threads,),) = database.sql("SELECT current_setting('threads')").fetchall()
+    database.execute(f"SET memory_limit = '{max(800, 200 * threads)}MB'")
+
+
+def _read(database: duckdb.DuckDBPyConnection, path: Path, file: File, wanted: Wanted) -> Found:
+    if not path.is_file() or is_parquet(path):
+        return read_parquet(database, [path] if path.is_file() else parts_of(path), wanted)
     with path.open("rb") as stream:
         start = stream.read(4)
     if not start:
         raise InputError(f"{wanted.source} is empty. Give a file with a header and rows.")
-    if start == b"PAR1":
-        table = database.sql(f"FROM read_parquet({sql_path(path)})")
-        return fetch(
-            table, [f"#{place + 1}" for place in find_columns(wanted.names, table.columns, wanted.source)]
-        )
+    plain = wanted.scratch / "plain.csv"
     if is_workbook(start):
         rewrite_workbook(path, plain, file.sheet, wanted)
         return read_delimited(database, plain, wanted)

@@ -2,6 +2,7 @@
 
 import glob
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -14,12 +15,18 @@ from qini.data.files.totals import refuse_totals
 from qini.data.names import find_columns, fold
 
 MOST_COLUMNS = 20_000
+MOST_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
 HEADER_WITHIN = 30  # rows, to allow for a title above it
 
 # All as text, header included: guessed types can round numbers, and DuckDB renames doubled names.
 # Without `comment`, it may take rows that start with # for comments and drop them.
 _FIXED = """header = false, all_varchar = true, comment = '', quote = '"', escape = '"', sample_size = 2048"""
+_GZIP_RATIO = 3
 _LONGEST_READ_TWICE = 5000  # rows: the last one's labels are fetched only where that costs nothing
+
+
+# The wanted columns; or, if they are too large for memory, a table of just them.
+Found = list[Array] | DuckDBPyRelation
 
 
 class NotATable(Exception):
@@ -32,6 +39,11 @@ class Wanted:
     verbatim: list[bool]
     source: str
     decimal: str | None
+    in_memory: bool | None
+    scratch: Path  # a folder
+
+    def is_too_large(self, rows: float) -> bool:
+        return rows * len(self.names) > MOST_IN_MEMORY if self.in_memory is None else not self.in_memory
 
     def count_in(self, row: list[str]) -> int:
         return len(set(map(fold, self.names)).intersection(map(fold, row)))
@@ -42,9 +54,14 @@ def sql_path(path: Path) -> str:
     return str(ConstantExpression(glob.escape(str(path.absolute()))))
 
 
+def numbered(table: DuckDBPyRelation, expressions: list[str]) -> DuckDBPyRelation:
+    return table.select(
+        ", ".join(f"{expression} AS c{place}" for place, expression in enumerate(expressions))
+    )
+
+
 def fetch(table: DuckDBPyRelation, expressions: list[str]) -> list[Array]:
-    selection = ", ".join(f"{expression} AS c{place}" for place, expression in enumerate(expressions))
-    return list(table.select(selection).fetchnumpy().values())
+    return list(numbered(table, expressions).fetchnumpy().values())
 
 
 def read_delimited(
@@ -54,7 +71,7 @@ def read_delimited(
     *,
     is_gzipped: bool = False,
     is_known_utf8: bool = True,
-) -> list[Array]:
+) -> Found:
     table, separator, skipped = _open(database, path, is_gzipped, wanted.source)
     top = _text_rows(table.limit(HEADER_WITHIN))
     if skipped and not is_known_utf8 and not any(map(wanted.count_in, top)):
@@ -69,6 +86,14 @@ def read_delimited(
     start = top.index(header) + 1
     cells = [table.columns[place] for place in find_columns(wanted.names, header, wanted.source)]
     numeric = [place for place, as_is in enumerate(wanted.verbatim) if not as_is]
+    reads_as_it_stands = separator == "," and wanted.decimal != ","  # if at all: it then has a decimal point
+    line = sum(len(cell) + 1 for cell in top[-1]) / (_GZIP_RATIO if is_gzipped else 1)
+    if wanted.is_too_large(path.stat().st_size / line):
+        copy = wanted.scratch / "columns.parquet"  # far quicker to read again
+        numbered(table, cells).limit(1 << 61, offset=start).write_parquet(str(copy))
+        return _typed(
+            database.sql(f"FROM read_parquet({sql_path(copy)})"), numeric, wanted, reads_as_it_stands
+        )
 
     def read(expressions: list[str]) -> tuple[list[Array], list[int]]:
         """The columns, and which of the numeric ones hold something else too."""
@@ -78,8 +103,7 @@ def read_delimited(
         found = [values[start:] for values in fetch(table, casts)]
         return found, [place for place in numeric if np.any(getattr(found[place], "mask", False))]
 
-    # Between commas, a number that reads as it stands has a decimal point.
-    found, doubtful = read(cells) if separator == "," and wanted.decimal != "," else ([], numeric)
+    found, doubtful = read(cells) if reads_as_it_stands else ([], numeric)
     if doubtful or not found:
         plain = as_plain_numbers(table, {cells[i]: wanted.names[i] for i in numeric}, wanted.decimal)
         cells = [plain[cell] if i in numeric else cell for i, cell in enumerate(cells)]
@@ -90,6 +114,23 @@ def read_delimited(
         for place, text in zip(doubtful, fetch(table, [cells[place] for place in doubtful]), strict=True):
             found[place] = text[start:]
     return found
+
+
+def _typed(
+    table: DuckDBPyRelation, numeric: list[int], wanted: Wanted, reads_as_it_stands: bool
+) -> DuckDBPyRelation:
+    """With numbers in place of text, in the columns that hold nothing else."""
+
+    def clean(cells: list[str]) -> list[int]:
+        counts = [f"count({cells[i]}) = count(try_cast({cells[i]} AS DOUBLE))" for i in numeric]
+        return list(compress(numeric, table.aggregate(", ".join(counts)).fetchall()[0]))
+
+    cells = table.columns
+    if not reads_as_it_stands or (numbers := clean(cells)) != numeric:
+        plain = as_plain_numbers(table, {cells[i]: wanted.names[i] for i in numeric}, wanted.decimal)
+        cells = [plain.get(cell, cell) for cell in cells]
+        numbers = clean(cells)
+    return numbered(table, [f"({cell})::DOUBLE" if i in numbers else cell for i, cell in enumerate(cells)])
 
 
 def _open(

@@ -1,0 +1,1 @@
+"""Rows that stay in DuckDB, Polars or Spark. Queries are written once, through Narwhals, and return sums."""

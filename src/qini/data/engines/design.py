@@ -1,0 +1,109 @@
+"""A `Design` whose rows are a tally's cells, and that asks the engine for the noise of real units."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from narwhals import Expr
+
+from qini.core.arrays import Array
+from qini.core.design import Design, Part
+from qini.data.engines.inquiry import Inquiry
+from qini.data.engines.sums import Term, as_number, or_one, product
+
+
+@dataclass(frozen=True)
+class Block:
+    """Some of the design's rows. A real row gives `term` of their weight to the one that has its key."""
+
+    rows: Array
+    weight: Array
+    key: str  # the column that holds it
+    keys: Array  # all that it holds
+    places: Array  # of these rows among them
+    term: Term
+
+
+@dataclass(frozen=True)
+class EngineDesign(Design):
+    inquiry: Inquiry
+    blocks: Sequence[Block]
+    # If each real row falls in just one row for each key: their count, and the sums of the second to
+    # fourth powers of their parts of its weight. Noise under one key may then need no pass.
+    powers: Array | None = None
+
+    def part(self, rows: Array | None = None) -> Part:
+        return EnginePart(self, np.arange(self.rows) if rows is None else rows, None)
+
+    def by_class(self, events: Array) -> Design:
+        """The inquiry's strata are the two classes."""
+        return replace(self, sizes=self.inquiry.over_units(None))
+
+    def among_all(self, rows: Array) -> Part:
+        """For influences of these rows, with totals that can be combined with those of any others."""
+        return EnginePart(self, np.arange(self.rows), rows)
+
+
+@dataclass(frozen=True)
+class EnginePart(Part):
+    design: EngineDesign
+
+    @cached_property
+    def count(self) -> int:
+        if self.design.powers is not None and not self.design.inquiry.has_clusters:
+            return int(self.design.powers[0, self.units].sum())
+        if len(self.units) == self.design.rows:
+            return int(self.design.sizes.sum())
+        weight = self._of_units(np.ones(len(self.units)))
+        return int(self.design.inquiry.over_units(as_number(weight > 0)).sum())
+
+    def _by_stratum(self, totals: Array) -> tuple[Array, Array, Array]:
+        sizes = self.design.sizes
+        if self._is_direct:
+            return sizes, np.array([totals.sum()]), self.powers(totals)[:1]
+        total = self._of_units(totals)
+        sums, squares = map(self.design.inquiry.over_units, (total, total * total))
+        return (sizes, sums, squares) if len(sizes) > 1 else (sizes, sums.sum(), squares.sum())
+
+    def powers(self, totals: Array) -> Array:
+        if self._is_direct:
+            second, third, fourth = self._own_powers
+            square = totals * totals
+            return np.array([square @ second, (square * totals) @ third, (square * square) @ fourth])
+        total = self._of_units(totals)
+        twice = total * total
+        return np.array(
+            [self.design.inquiry.over_units(t).sum() for t in (twice, twice * total, twice * twice)]
+        )
+
+    @cached_property
+    def _is_direct(self) -> bool:
+        design = self.design
+        if design.powers is None or design.inquiry.has_clusters or len(design.sizes) > 1:
+            return False
+        return len({block.key for block in design.blocks if self._is_unit[block.rows[0]]}) == 1
+
+    @cached_property
+    def _is_unit(self) -> Array:
+        return np.bincount(self.units, minlength=self.design.rows) > 0
+
+    @cached_property
+    def _own_powers(self) -> Array:
+        assert self.design.powers is not None
+        return self.design.powers[1:, self.units]
+
+    def _of_units(self, totals: Array) -> Expr:
+        inquiry, by_row = self.design.inquiry, np.zeros(self.design.rows)
+        by_row[self.units] = totals
+        pieces = []
+        for block in self.design.blocks:
+            if by_row[block.rows].any():
+                values = np.zeros(len(block.keys))
+                values[block.places] = by_row[block.rows] / block.weight
+                sign = np.sign(values[(values != 0).argmax()])
+                piece = inquiry.by_unit(
+                    product(inquiry.look_up(block.key, block.keys, values * sign), block.term)
+                )
+                pieces.append(piece if sign > 0 else piece * -1.0)
+        return inquiry.once(sum(pieces[1:], pieces[0]) if pieces else or_one(None) * 0.0)

@@ -1,0 +1,125 @@
+"""The few things that Narwhals leaves to each engine."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import Any
+
+import narwhals as nw
+import numpy as np
+from narwhals import dependencies
+
+from qini.core.arrays import Array
+from qini.core.progress import announce
+
+Frame = nw.LazyFrame[Any]
+Table = dict[str, Array]
+
+
+class Engine(ABC):
+    def __init__(self, native: Any) -> None:
+        self.native, self.passes = native, 0
+
+    def fetch(self, query: Frame) -> Table:
+        """One pass over the rows. A column that holds nulls comes back as objects."""
+        self.passes += 1
+        announce(f"Summing the rows, pass {self.passes}")
+        return self._fetch(query.to_native())
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.native.columns)
+
+    @abstractmethod
+    def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
+        """Columns by place, so that no name of the user's enters a query."""
+
+    @abstractmethod
+    def table(self, columns: Table) -> Frame:
+        """A small table to join with."""
+
+    @abstractmethod
+    def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
+        """With the column's labels replaced by as many numbers, at random."""
+
+    @abstractmethod
+    def _fetch(self, query: Any) -> Table: ...
+
+
+class _DuckDB(Engine):
+    def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
+        picks = ", ".join(f"#{place + 1} AS {name}" for place, name in zip(places, names, strict=True))
+        return nw.from_native(self.native.select(picks))
+
+    def table(self, columns: Table) -> Frame:
+        # Only `query` reaches the relation's own connection. DuckDB finds the table among these variables.
+        _qini_table = columns
+        return nw.from_native(self.native.query("_qini_rows", "FROM _qini_table"))
+
+    def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
+        return nw.from_native(frame.to_native().select(f"* REPLACE (hash({column}) % {buckets} AS {column})"))
+
+    def _fetch(self, query: Any) -> Table:
+        return {
+            name: np.array(values.tolist(), object) if np.ma.is_masked(values) else np.asarray(values)
+            for name, values in query.fetchnumpy().items()
+        }
+
+
+class _Polars(Engine):
+    @property
+    def columns(self) -> list[str]:
+        return list(self.native.collect_schema())
+
+    def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
+        import polars
+
+        picks = (polars.nth(place).alias(name) for place, name in zip(places, names, strict=True))
+        return nw.from_native(self.native.select(*picks))
+
+    def table(self, columns: Table) -> Frame:
+        return nw.from_dict(columns, backend="polars").lazy()
+
+    def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
+        import polars
+
+        return nw.from_native(frame.to_native().with_columns(polars.col(column).hash() % buckets))
+
+    def _fetch(self, query: Any) -> Table:
+        return _arrays(query.collect(engine="streaming"))
+
+
+class _Spark(Engine):
+    def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
+        numbered = self.native.toDF(*(f"column{place}" for place in range(len(self.columns))))
+        picks = (numbered[place].alias(name) for place, name in zip(places, names, strict=True))
+        return nw.from_native(numbered.select(*picks))
+
+    def table(self, columns: Table) -> Frame:
+        arrow = nw.from_dict(columns, backend="pyarrow").to_native()
+        return nw.from_native(self.native.sparkSession.createDataFrame(arrow).hint("broadcast"))
+
+    def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
+        others = (name for name in frame.columns if name != column)
+        bucket = f"pmod(xxhash64({column}), {buckets}) AS {column}"
+        return nw.from_native(frame.to_native().selectExpr(*others, bucket))
+
+    def _fetch(self, query: Any) -> Table:
+        return _arrays(query.toArrow())
+
+
+def engine_of(data: Any) -> Engine | None:
+    native = data.to_native() if isinstance(data, nw.LazyFrame) else data
+    if dependencies.is_duckdb_relation(native):
+        return _DuckDB(native)
+    if dependencies.is_polars_lazyframe(native):
+        return _Polars(native)
+    if dependencies.is_pyspark_dataframe(native) or dependencies.is_pyspark_connect_dataframe(native):
+        return _Spark(native)
+    return None
+
+
+def _arrays(native: Any) -> Table:
+    return {
+        column.name: np.array(column.to_list(), object) if column.null_count() else column.to_numpy()
+        for column in nw.from_native(native, eager_only=True).iter_columns()
+    }

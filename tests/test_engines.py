@@ -1,0 +1,267 @@
+"""One suite for every engine: the report from rows in memory is the expected value."""
+
+import re
+from functools import partial
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+
+from engines import ENGINES, differences, lazy, start_spark
+from qini import InputError, inequality, ranking, uplift
+from qini.data.engines.engine import Engine
+
+uplift_of = partial(uplift.evaluate, outcome="y", treatment="t", scores=["a", "b", "c"], cost=0.1)
+ranking_of = partial(ranking.evaluate, outcome="y", scores=["a", "b", "c"])
+inequality_of = partial(inequality.evaluate, value="income")
+
+
+@pytest.fixture(scope="session")
+def spark(tmp_path_factory):
+    session = start_spark(tmp_path_factory.mktemp("spark"))
+    yield session
+    session.stop()
+
+
+@pytest.fixture(params=ENGINES)
+def in_engine(request, tmp_path):
+    """Puts a table in the engine, by way of a Parquet file."""
+    spark = request.getfixturevalue("spark") if request.param == "spark" else None
+
+    def put(table):
+        path = tmp_path / f"{len(list(tmp_path.iterdir()))}.parquet"
+        table.write_parquet(path, row_group_size=len(table) // 3 + 1)
+        return lazy(request.param, path, spark)
+
+    return put
+
+
+@pytest.fixture
+def fetched(monkeypatch):
+    """How many rows each pass brought back."""
+    sizes, fetch = [], Engine.fetch
+
+    def counted(engine, query):
+        table = fetch(engine, query)
+        sizes.append(len(next(iter(table.values()))))
+        return table
+
+    monkeypatch.setattr(Engine, "fetch", counted)
+    return sizes
+
+
+def people(rows=6000, homes=900):
+    """Every ranked column has few distinct values."""
+    rng = np.random.default_rng(0)
+    trait, home = rng.random(rows), rng.integers(homes, size=rows)
+    treated, chance = rng.random(homes)[home] < 0.6, 0.3 + 0.4 * trait
+    y = rng.random(rows) < 0.1 + 0.2 * treated * trait
+    income = rng.lognormal(3, 0.8, rows).round() * (rng.random(rows) > 0.05)
+    return pl.DataFrame(
+        {
+            "y": y.astype(np.int8),
+            "answer": np.where(y, "Yes", "no "),
+            "status": np.where(y, "bad", "good"),
+            "spend": y * rng.lognormal(3, 1.2, rows).round(),
+            "t": treated,
+            "arm": np.where(rng.random(rows) < 0.2, "other", np.where(treated, "Mail", "none")),
+            "by_chance": (rng.random(rows) < chance).astype(int),
+            "chance": chance,
+            "mu0": 0.1 + 0.01 * rng.normal(size=rows),
+            "mu1": 0.1 + 0.2 * trait,
+            "a": trait.round(3).astype(np.float32),
+            "b": np.digitize(trait + rng.normal(0, 0.2, rows), [0.3, 0.55, 0.9]),
+            "c": rng.normal(size=rows).round(1),
+            "gappy": pl.Series(np.where(home % 50 == 0, np.nan, trait.round(2))).scatter([1, 2], None),
+            "w": rng.lognormal(0, 0.5, rows) * (rng.random(rows) > 0.01),
+            "home": home,
+            "store": [f"s{own % 40}" for own in home],
+            "region": [["north", "south", "NA"][own % 3] for own in home],
+            "sex": rng.integers(2, size=rows),
+            "split": np.where(rng.random(rows) < 0.4, "train", "test"),
+            "premium": rng.choice([1.0, 2.5, 3.0, 7.0], rows),
+            "income": income,
+            "net": (0.8 * income - 3).round(),
+        }
+    )
+
+
+CASES = {
+    "uplift": uplift_of,
+    "uplift of one model": partial(uplift_of, scores="b"),
+    "amounts at a share": partial(uplift_of, outcome="spend", weight="w", share=0.3),
+    "labels and gaps": partial(
+        uplift_of,
+        outcome="answer",
+        treatment="arm",
+        treated="mail",
+        control="None",
+        scores=["gappy", "b"],
+        drop_missing=True,
+    ),
+    "clusters": partial(uplift_of, cluster="home", weight="w", scores=["a", "b"], share=0.5),
+    "propensities": partial(
+        uplift_of, treatment="by_chance", propensity="chance", weight="w", scores=["a", "b"]
+    ),
+    "doubly robust in few clusters": partial(
+        uplift_of,
+        treatment="by_chance",
+        propensity="chance",
+        mu0="mu0",
+        mu1="mu1",
+        cluster="store",
+        scores=["b", "c"],
+    ),
+    "unbalanced, validated": partial(uplift_of, treatment="by_chance", validation="split", scores="a"),
+    "ranking": ranking_of,
+    "ranking of labels": partial(ranking_of, outcome="status", positive="bad", weight="w", cluster="store"),
+    "pricing": partial(ranking_of, outcome="spend", weight="w", premium="premium", scores=["b", "c"]),
+    "inequality by group": partial(inequality_of, by="region", weight="w", category="sex"),
+    "survey": partial(inequality_of, weight="w", strata="region", cluster="home", by="sex"),
+    "two incomes": partial(inequality_of, value=["income", "net"]),
+}
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_few_distinct_values_give_the_same_report(in_engine, case, fetched):
+    table = people()
+    assert differences(CASES[case](in_engine(table)), CASES[case](table)) == {}
+    assert len(fetched) <= 4
+
+
+def test_a_small_sample_gets_the_same_corrections(in_engine):
+    table = people(80)
+    assert differences(inequality_of(in_engine(table)), inequality_of(table)) == {}
+
+
+def awkward_scores(rows):
+    rng = np.random.default_rng(1)
+    trait = rng.normal(size=rows)
+    wild = np.where(rng.random(rows) < 0.001, rng.choice([-1e12, 1e15], rows), 0)
+    scores = {
+        "heavy": np.sinh(4 * trait),
+        "narrow": 1e6 + 1e-3 * trait,
+        "mostly_zero": np.maximum(trait - 1.5, 0),
+        "outliers": 0.5 + 1e-7 * trait + wild,
+        "default": np.where(rng.random(rows) < 0.6, 0.3, trait),
+    }
+    treated = rng.random(rows) < 0.5
+    y = rng.random(rows) < 0.05 + 0.1 * treated / (1 + np.exp(-2 * trait))
+    return pl.DataFrame(scores | {"y": y, "t": treated}), list(scores)
+
+
+@pytest.mark.parametrize("job", ["uplift", "ranking"])
+def test_binned_scores_err_by_less_than_is_stated(in_engine, fetched, job):
+    table, scores = awkward_scores(400_000)
+    evaluate = partial(uplift_of if job == "uplift" else ranking_of, scores=scores)
+    found, exact = evaluate(in_engine(table)), evaluate(table)
+    assert list(found.binned) == scores
+    assert "summed in bins" in str(found)
+    for name, binned in found.binned.items():
+        ours, theirs = (
+            report.models[name].qini["unscaled"] if job == "uplift" else report.models[name].gini
+            for report in (found, exact)
+        )
+        assert abs(ours.value - theirs.value) <= binned.error < 0.01 * theirs.se
+        assert ours.se == pytest.approx(theirs.se, rel=0.002)
+    assert [pair.difference.se for pair in found.comparisons] == pytest.approx(
+        [pair.difference.se for pair in exact.comparisons], rel=0.002, abs=0.002 * theirs.se
+    )
+    assert len(fetched) <= 4
+    assert max(fetched) < len(table) * len(scores) / 8
+
+
+def test_binned_incomes_err_by_less_than_is_stated(in_engine, fetched):
+    rng, rows = np.random.default_rng(2), 300_000
+    incomes = {
+        "heavy": 1 + rng.pareto(1.2, rows),
+        "narrow": rng.normal(5e4, 1, rows),
+        "mostly_zero": rng.lognormal(8, 1, rows) * (rng.random(rows) < 0.2),
+        "outliers": np.where(rng.random(rows) < 1e-4, 1e9, rng.lognormal(9, 0.6, rows)),
+    }
+    table = pl.DataFrame(incomes)
+    found, exact = (inequality_of(data, value=list(incomes)) for data in (in_engine(table), table))
+    for name in incomes:
+        ours, theirs = found.columns[name], exact.columns[name]
+        assert abs(ours.gini.value - theirs.gini.value) <= found.binned[name].error < 0.01 * theirs.gini.se
+        for measure in ("gini", "theil", "atkinson", "hoover"):
+            a, b = getattr(ours, measure), getattr(theirs, measure)
+            assert (a.value, a.se) == pytest.approx((b.value, b.se), abs=0.01 * b.se)
+    assert len(fetched) <= 4
+
+
+def test_many_clusters_are_exact_for_rankings_and_pooled_for_profits(in_engine):
+    table = people(40_000, homes=15_000)
+    evaluate = partial(uplift_of, cluster="home", scores=["b", "c"])
+    found, exact = evaluate(in_engine(table)), evaluate(table)
+    assert not [
+        key for key in differences(found, exact) if re.search("qini|auc|autoc|comparisons|clusters", key)
+    ]
+    assert found.decision.profit_of_everyone.se == pytest.approx(
+        exact.decision.profit_of_everyone.se, rel=0.05
+    )
+
+
+def spoiled(name, *values):
+    return lambda table: table.with_columns(
+        table[name].cast(pl.Series(values).dtype).scatter(range(len(values)), values)
+    )
+
+
+FAULTS = {
+    "missing": (uplift_of, spoiled("c", np.nan, None, 1.0)),
+    "infinite": (uplift_of, spoiled("c", np.inf, -np.inf)),
+    "text": (ranking_of, spoiled("c", "high", "high")),
+    "negative weight": (partial(inequality_of, weight="w"), spoiled("w", -1.0)),
+    "certain arm": (partial(uplift_of, propensity="chance"), spoiled("chance", 0.0, 1.0, 1.0)),
+    "missing cluster": (partial(uplift_of, cluster="store"), spoiled("store", " ")),
+    "lonely stratum": (partial(inequality_of, strata="region"), spoiled("region", "island")),
+    "one arm": (uplift_of, lambda table: table.with_columns(t=1)),
+    "one cluster in an arm": (
+        partial(uplift_of, cluster="home"),
+        lambda table: table.with_columns(home=pl.col("home") * pl.col("t")),
+    ),
+    "codes": (ranking_of, lambda table: table.with_columns(pl.col("y") + 1)),
+    "no rows": (inequality_of, lambda table: table.head(0)),
+    "no column": (partial(uplift_of, scores="chanse"), lambda table: table),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+def test_bad_input_gets_the_same_error(in_engine, fault):
+    evaluate, spoil = FAULTS[fault]
+    table = spoil(people(300, homes=60))
+    with pytest.raises(InputError) as in_memory:
+        evaluate(table)
+    without_order = re.sub(r"in row \d+", "in 1 row", re.sub(r", first in row \d+", "", str(in_memory.value)))
+    with pytest.raises(InputError, match=re.escape(without_order)):
+        evaluate(in_engine(table))
+
+
+def test_odd_names_and_types_are_read(in_engine):
+    table = people(500)
+    odd = table.select(
+        pl.col("y").cast(pl.Decimal(10, 2)).alias("Bought?"),
+        pl.col("arm").cast(pl.Categorical).alias('the "arm"'),
+        pl.col("b").cast(pl.String).alias("model v1.2; DROP"),
+    )
+    arms = {"treated": "Mail", "control": "none"}
+    found = uplift.evaluate(
+        in_engine(odd), outcome="bought?", treatment='the "arm"', scores="model v1.2; DROP", **arms
+    )
+    expected = uplift.evaluate(table, outcome="y", treatment="arm", scores="b", **arms)
+    assert found.models["model v1.2; DROP"].autoc.value == pytest.approx(expected.models["b"].autoc.value)
+
+
+def test_what_needs_rows_in_memory_says_so(in_engine):
+    with pytest.raises(InputError, match="need the rows in memory"):
+        inequality_of(in_engine(people(50)), sources="net")
+
+
+def test_rows_that_change_between_passes_are_refused():
+    import duckdb
+
+    table = duckdb.connect().from_df(pd.DataFrame(people().to_dict(as_series=False)))
+    with pytest.raises(InputError, match="other rows when it was read again"):
+        uplift_of(table.filter("random() < 0.5").select("y, t, a * exp(random() * 20) AS a, b, c"))
