@@ -7,7 +7,7 @@ import pyspark
 from pyspark.sql import SparkSession
 
 
-def local_cluster(folder, shuffle_partitions=200, megabytes=1024):
+def local_cluster(folder, megabytes=1024, more_settings=()):
     """Two executors of one core each, on loopback."""
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": str(Path(pyspark.__file__).parent)}
     os.environ |= {"SPARK_SCALA_VERSION": "2.13", "SPARK_WORKER_DIR": str(folder)}
@@ -16,11 +16,10 @@ def local_cluster(folder, shuffle_partitions=200, megabytes=1024):
         "spark.driver.bindAddress": "127.0.0.1",
         "spark.executor.memory": f"{megabytes}m",
         "spark.local.dir": str(folder),
-        "spark.sql.shuffle.partitions": shuffle_partitions,
         "spark.sql.warehouse.dir": str(folder),
         "spark.ui.enabled": False,
         "spark.ui.showConsoleProgress": False,
-    }
+    } | dict(more_settings)
     session = (
         SparkSession.builder.master(f"local-cluster[2,1,{megabytes}]").config(map=settings).getOrCreate()
     )

@@ -11,6 +11,13 @@ import pytest
 
 ENGINES = ["duckdb", "polars", "spark"]
 
+_QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+_FOR_SMALL_TABLES = {
+    "spark.sql.shuffle.partitions": 2,
+    "spark.driver.extraJavaOptions": _QUICK_START,
+    "spark.executor.extraJavaOptions": _QUICK_START,
+}
+
 
 def start_spark(folder):
     """Real PySpark on loopback, with two executors in processes of their own."""
@@ -20,7 +27,7 @@ def start_spark(folder):
     from spark_cluster import local_cluster
 
     os.environ["PYSPARK_PYTHON"] = sys.executable
-    return local_cluster(folder, shuffle_partitions=4)
+    return local_cluster(folder, more_settings=_FOR_SMALL_TABLES)
 
 
 def lazy(engine, path, spark=None):
