@@ -144,6 +144,7 @@ def awkward_scores(rows):
         "narrow": 1e6 + 1e-3 * trait,
         "mostly_zero": np.maximum(trait - 1.5, 0),
         "outliers": 0.5 + 1e-7 * trait + wild,
+        "nested": 0.5 + 1e-11 * trait + 1e-3 * (wild != 0),
         "default": np.where(rng.random(rows) < 0.6, 0.3, trait),
     }
     treated = rng.random(rows) < 0.5

@@ -61,11 +61,13 @@ class Bins:
         wanted = np.clip(self._from_an_end() / 200, 5e-7, 1 / 8000)
         at_cut = np.searchsorted(self.share.cumsum(), 1 - cuts).clip(0, len(wanted) - 1)
         np.minimum.at(wanted, at_cut, 2e-5 * cuts)
-        parts = np.clip(np.ceil(self.share / wanted), 4, np.maximum(4096, 32_768 * self.share).round())
-        if len(self.key) < FEW and not is_rough:
-            parts = np.maximum(parts, 4 * FEW // max(int(self.is_mixed.sum()), 1))
+        parts = np.minimum(np.ceil(self.share / wanted), np.maximum(4096, 32_768 * self.share).round())
+        if is_rough:  # even where rows are rare, since an entropy feels a bin's width
+            parts = np.maximum(parts, 4)
+        elif len(self.key) < FEW:
+            parts = np.maximum(parts, 4 * FEW // max(int(self.is_mixed.sum()), 4))
         # An empty bin costs nothing, so a few rows may as well be told apart.
-        return np.where(self.count <= parts, 1 << 24, parts) * self.is_mixed
+        return np.where(self.count <= parts, 1 << 24, parts) * (self.is_mixed & (parts >= 4))
 
     def order_error(self, squares: Array) -> float:
         """How far the order within bins can move a curve's area.

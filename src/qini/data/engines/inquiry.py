@@ -22,6 +22,7 @@ _Result = TypeVar("_Result")
 
 _MADE_UP = 1000.0
 _MOST_PASSES = 4
+_FEW_CODES = 3
 
 
 class Inquiry:
@@ -40,7 +41,8 @@ class Inquiry:
         self._looked_up: dict[tuple[str, bytes], str] = {}
         self._by_unit, self._combined, self._summed = Terms("u"), Terms("v"), Terms("s")
         self._greatest, self._codes, self._tallied = Terms("g"), Terms("k"), Terms("t")
-        self._leading: tuple[dict[str, Expr], int] | None = None
+        self._leading: dict[str, Expr] = {}
+        self._most_leaders = 0
         self._sums: Table = {}
         self._tallies: dict[str, Table] = {}
         self._leaders: Table | None = None
@@ -88,7 +90,7 @@ class Inquiry:
 
     def leaders(self, size: Expr, fields: Mapping[str, Expr], count: int) -> Table | None:
         """These fields of the `count` greatest rows, of those whose size is not null. None until known."""
-        self._leading = {"size": size, **fields}, count
+        self._leading, self._most_leaders = {"size": size, **fields}, count
         self._wants_sums |= self._leaders is None
         return self._leaders
 
@@ -111,8 +113,9 @@ class Inquiry:
         rows = self._rows
         for key, table in self._tables.items():
             rows = rows.join(self._engine.table(table), on=key, how="left")
-        # One query for both repeats the sums for each code, so two are quicker while passes are to spare.
-        together = sums and tallies and not self.has_clusters and self._engine.passes + 2 > _MOST_PASSES
+        # One query for both repeats the sums for each code. With many, two are quicker.
+        is_one_better = len(self._codes.columns) <= _FEW_CODES or self._engine.passes + 2 > _MOST_PASSES
+        together = sums and tallies and is_one_better and not self.has_clusters
         if sums:
             self._ask_sums(rows, together)
         if tallies and not together:
@@ -125,40 +128,28 @@ class Inquiry:
         if self.has_clusters:
             units = units.group_by(*self._design).agg(nw.col(*self._by_unit.columns).sum())
         units = self._greatest.added_to(self._summed.added_to(self._combined.added_to(units)))
-        summed, fields = list(self._summed.columns), []
-        if self._leading:
-            columns = self._leading[0]
-            is_led = ~columns["size"].is_null()
-            units = units.with_columns(**{name: nw.when(is_led).then(own) for name, own in columns.items()})
-            fields = list(columns)
+        summed, fields = list(self._summed.columns), list(self._leading)
+        if fields:
+            units = _only_where(~nw.col("size").is_null(), units.with_columns(**self._leading), fields)
         if with_tallies:
-            summed += self._tallied.columns
+            summed, keys = [*summed, *self._tallied.columns], ["place", "entry"]
             units = stacked(self._tallied.added_to(units), self._numbered_codes(), [*summed, *fields])
-            units = units.with_columns(
-                *(nw.when(nw.col("place") == 0).then(name).alias(name) for name in fields)
-            )
-            keys += ["place", "entry"]
-        figures = [
-            *(nw.col(name).sum() for name in summed),
-            *(nw.col(g).max() for g in self._greatest.columns),
+            units = _only_where(nw.col("place") == 0, units, fields)
+        figures = [nw.col(name).sum() for name in summed] + [
+            nw.col(name).max() for name in self._greatest.columns
         ]
-        if keys or fields:
-            query = units.group_by(*keys, *fields).agg(nw.len().alias("count"), *figures)
-        else:
-            query = units.select(nw.len().alias("count"), *figures)
-        if self._leading:
-            leads = nw.col("rank") <= self._leading[1]
-            query = (
-                query.with_columns(rank=nw.col("size").rank("ordinal", descending=True))
-                .with_columns(*(nw.when(leads).then(name).alias(name) for name in fields))
-                .group_by(*keys, *fields)
-                .agg(nw.col("count").sum(), *figures)
-            )
+        aggregate = units.group_by(*keys, *fields).agg if keys or fields else units.select
+        query = aggregate(nw.len().alias("count"), *figures)
+        if fields:
+            query = query.with_columns(rank=nw.col("size").rank("ordinal", descending=True))
+            query = _only_where(nw.col("rank") <= self._most_leaders, query, fields)
+            query = query.group_by(*keys, *fields).agg(nw.col("count").sum(), *figures)
+
         table = self._engine.fetch(query)
         if with_tallies:
             self._keep_tallies(table)
             table = rows_of(table, table["place"] == 0)
-        if self._leading:
+        if fields:
             self._leaders = rows_of(table, ~np.isnan(table["size"].astype(float)))
         stratum = table.get("stratum", np.zeros(len(table["count"]))).astype(np.intp)
         self._sums = {name: table[name].astype(float) for name in self._greatest.columns} | {
@@ -191,3 +182,8 @@ class Inquiry:
         table = in_order(table | {"pool": pool}, "pool", "entry")
         for place, name in enumerate(self._codes.columns):
             self._tallies[name] = rows_of(table, table["place"] == place)
+
+
+def _only_where(condition: Expr, frame: Frame, names: list[str]) -> Frame:
+    """Elsewhere these columns become null, so that grouping by them keeps the other rows together."""
+    return frame.with_columns(nw.when(condition).then(name).alias(name) for name in names) if names else frame
