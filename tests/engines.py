@@ -10,6 +10,7 @@ import polars as pl
 import pytest
 
 ENGINES = ["duckdb", "polars", "spark"]
+DATABASE = duckdb.connect()  # not the default one, which hides a query that reaches for it
 
 _QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 _FOR_SMALL_TABLES = {
@@ -32,7 +33,7 @@ def start_spark(folder):
 
 def lazy(engine, path, spark=None):
     if engine == "duckdb":
-        return duckdb.connect().read_parquet(str(path))
+        return DATABASE.read_parquet(str(path))
     return pl.scan_parquet(path) if engine == "polars" else spark.read.parquet(str(path))
 
 

@@ -8,7 +8,7 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from engines import ENGINES, differences, lazy, start_spark
+from engines import DATABASE, ENGINES, differences, lazy, start_spark
 from qini import InputError, inequality, ranking, uplift
 from qini.data.engines.engine import Engine
 
@@ -261,8 +261,6 @@ def test_what_needs_rows_in_memory_says_so(in_engine):
 
 
 def test_rows_that_change_between_passes_are_refused():
-    import duckdb
-
-    table = duckdb.connect().from_df(pd.DataFrame(people().to_dict(as_series=False)))
+    table = DATABASE.from_df(pd.DataFrame(people().to_dict(as_series=False)))
     with pytest.raises(InputError, match="other rows when it was read again"):
         uplift_of(table.filter("random() < 0.5").select("y, t, a * exp(random() * 20) AS a, b, c"))

@@ -58,10 +58,10 @@ class Bins:
 
     def parts(self, cuts: Array, is_rough: bool) -> Array:
         """Into how many to cut each: finely near the ends, and where the top shares `cuts` run out."""
-        wanted = np.clip(self._from_an_end() / 200, 5e-7, 1 / 8000)
+        wanted = np.clip(self._from_an_end() / 150, 1e-6, 1 / 4096)
         at_cut = np.searchsorted(self.share.cumsum(), 1 - cuts).clip(0, len(wanted) - 1)
-        np.minimum.at(wanted, at_cut, 2e-5 * cuts)
-        parts = np.minimum(np.ceil(self.share / wanted), np.maximum(4096, 32_768 * self.share).round())
+        np.minimum.at(wanted, at_cut, 5e-5 * cuts)
+        parts = np.minimum(np.ceil(self.share / wanted), np.maximum(2048, 32_768 * self.share).round())
         if is_rough:  # even where rows are rare, since an entropy feels a bin's width
             parts = np.maximum(parts, 4)
         elif len(self.key) < FEW:
@@ -104,7 +104,7 @@ class Binning:
             part = ((value - nw.col("low")) / nw.col("width") * nw.col("parts")).ceil()
             key = nw.col("first") + part + as_number(value >= nw.col("high"))
             joined = frame.join(self.engine.table(table), on=name, how="left")
-            frame = joined.with_columns(key.cast(nw.Int64).alias(name)).select(*frame.columns)
+            frame = joined.with_columns(key.cast(nw.Int64).alias(name)).select(*frame.collect_schema())
         return frame
 
     def finer(self, columns: dict[int, Bins], cuts: Array) -> "Binning":

@@ -99,7 +99,7 @@ class _Spark(Engine):
         return nw.from_native(self.native.sparkSession.createDataFrame(arrow).hint("broadcast"))
 
     def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
-        others = (name for name in frame.columns if name != column)
+        others = (name for name in frame.collect_schema() if name != column)
         bucket = f"pmod(xxhash64({column}), {buckets}) AS {column}"
         return nw.from_native(frame.to_native().selectExpr(*others, bucket))
 
