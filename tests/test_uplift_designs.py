@@ -273,3 +273,16 @@ def test_one_cluster_in_an_arm_is_refused():
     data = trial(200)
     with pytest.raises(InputError, match="An arm has only one cluster"):
         evaluate(data | {"c": np.where(data["t"], 0, 1 + np.arange(200))}, cluster="c")
+
+
+def test_rows_too_light_for_rounding_count_for_nothing(campaign):
+    light = np.arange(3000) % 3 == 0
+    autocs = [
+        uplift.evaluate(
+            campaign | {"w": np.where(light, tiny, 1)}, outcome="y", treatment="t", scores="good", weight="w"
+        )
+        .models["good"]
+        .autoc
+        for tiny in (0, 1e-17)
+    ]
+    assert (autocs[1].value, autocs[1].se) == pytest.approx((autocs[0].value, autocs[0].se), rel=1e-3)

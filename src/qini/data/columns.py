@@ -3,6 +3,7 @@
 import math
 from dataclasses import dataclass, replace
 from functools import cached_property
+from heapq import nsmallest
 from typing import Any
 
 import numpy as np
@@ -32,7 +33,9 @@ def as_label(item: object) -> Label:
 
 
 def show_labels(spellings: dict[Label, Any]) -> str:
-    return ", ".join(map(repr, list(spellings.values())[:6])) + ", ..." * (len(spellings) > 6)
+    return ", ".join(nsmallest(6, map(repr, spellings.values()), key=_numbers_first)) + ", ..." * (
+        len(spellings) > 6
+    )
 
 
 def _as_name(item: object) -> Label:

@@ -69,8 +69,8 @@ class Rate:
         widths, rises = np.diff(share), np.diff(effects)
         # ln(end / start) for each group. The first starts at zero, where it is only ever multiplied by zero.
         logs = np.append(0, np.log1p(widths[1:] / share[1:-1]))
-        widths = np.maximum(widths, 1e-300)
-        within = 1 - share[:-1] * logs / widths  # a group's mean of ln(end / share)
+        widths = np.where(widths > 0, widths, np.inf)  # a group can be so light that rounding loses it
+        within = np.isfinite(widths) - share[:-1] * logs / widths  # a group's mean of ln(end / share)
         kernel = within - np.log(share[1:]) - 1
         pulls = rises / widths * logs
         later = np.append(np.cumsum(pulls[:0:-1])[::-1], 0)

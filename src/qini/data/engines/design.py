@@ -12,6 +12,8 @@ from qini.core.design import Design, Part
 from qini.data.engines.inquiry import Inquiry
 from qini.data.engines.sums import Term, as_number, or_one, product
 
+_MOST_APART = 2
+
 
 @dataclass(frozen=True)
 class Block:
@@ -96,14 +98,20 @@ class EnginePart(Part):
     def _of_units(self, totals: Array) -> Expr:
         inquiry, by_row = self.design.inquiry, np.zeros(self.design.rows)
         by_row[self.units] = totals
-        pieces = []
+        signs, terms = [], []
         for block in self.design.blocks:
             if by_row[block.rows].any():
                 values = np.zeros(len(block.keys))
                 values[block.places] = by_row[block.rows] / block.weight
-                sign = np.sign(values[(values != 0).argmax()])
-                piece = inquiry.by_unit(
-                    product(inquiry.look_up(block.key, block.keys, values * sign), block.term)
+                signs.append(float(np.sign(values[(values != 0).argmax()])))
+                terms.append(
+                    or_one(product(inquiry.look_up(block.key, block.keys, values * signs[-1]), block.term))
                 )
-                pieces.append(piece if sign > 0 else piece * -1.0)
-        return inquiry.once(sum(pieces[1:], pieces[0]) if pieces else or_one(None) * 0.0)
+        # Summed apart, a pair's blocks are those of its two members, and cost nothing more.
+        if len(terms) > _MOST_APART:
+            return inquiry.by_unit(_combined(signs, terms))
+        return inquiry.once(_combined(signs, list(map(inquiry.by_unit, terms))))
+
+
+def _combined(signs: list[float], terms: list[Expr]) -> Expr:
+    return sum((term * sign for sign, term in zip(signs, terms, strict=True)), or_one(None) * 0.0)
