@@ -127,23 +127,24 @@ class Inquiry:
         units, keys = self._by_unit.added_to(rows), [name for name in self._design if name != "cluster"]
         if self.has_clusters:
             units = units.group_by(*self._design).agg(nw.col(*self._by_unit.columns).sum())
-        units = self._greatest.added_to(self._summed.added_to(self._combined.added_to(units)))
-        summed, fields = list(self._summed.columns), list(self._leading)
+        units, summed, fields = self._combined.added_to(units), self._summed.columns, list(self._leading)
         if fields:
             units = _only_where(~nw.col("size").is_null(), units.with_columns(**self._leading), fields)
         if with_tallies:
-            summed, keys = [*summed, *self._tallied.columns], ["place", "entry"]
-            units = stacked(self._tallied.added_to(units), self._numbered_codes(), [*summed, *fields])
-            units = _only_where(nw.col("place") == 0, units, fields)
-        figures = [nw.col(name).sum() for name in summed] + [
-            nw.col(name).max() for name in self._greatest.columns
-        ]
+            summed, keys = summed | self._tallied.columns, ["place", "entry"]
+            units = stacked(units.with_columns(**summed), self._numbered_codes(), [*summed, *fields])
+            units, summed = (
+                _only_where(nw.col("place") == 0, units, fields),
+                {name: nw.col(name) for name in summed},
+            )
+        figures = [term.sum().alias(name) for name, term in summed.items()]
+        figures += [term.max().alias(name) for name, term in self._greatest.columns.items()]
         aggregate = units.group_by(*keys, *fields).agg if keys or fields else units.select
         query = aggregate(nw.len().alias("count"), *figures)
         if fields:
             query = query.with_columns(rank=nw.col("size").rank("ordinal", descending=True))
             query = _only_where(nw.col("rank") <= self._most_leaders, query, fields)
-            query = query.group_by(*keys, *fields).agg(nw.col("count").sum(), *figures)
+            query = query.group_by(*keys, *fields).agg(nw.col("count", *summed).sum())
 
         table = self._engine.fetch(query)
         if with_tallies:
