@@ -57,12 +57,12 @@ class EngineViews(Views):
             arm=census.marked(self._sample, treatment, self._is_treated)
         )
         scores = dict(enumerate(census.all_of_role("score")))
-        self._terms = Terms("t", [term for view in self._views.values() for term in view.terms])
-        for term in () if propensity is None else self._departures:
-            self._terms.name(term)
+        self.terms = Terms("t", [term for view in self._views.values() for term in view.terms])
+        for term in () if propensity is None else self.departures:
+            self.terms.name(term)
         rows = rows.with_columns(treated=nw.col("arm").cast(nw.Int64))
         count = self._sample.count()
-        request = Request(rows, count, scores, ["treated"], self._terms, self._views[id(self.curves)].weight)
+        request = Request(rows, count, scores, ["treated"], self.terms, self._views[id(self.curves)].weight)
         binning, self._tallied = tally(census.engine, census.rough, request, cuts)
         for place, score in scores.items():
             rows = binning.keyed(rows, score, place, f"key{place}")
@@ -86,9 +86,9 @@ class EngineViews(Views):
         tallied, view = self._tallied[place], self._views[id(self.curves)]
         if not tallied.bins.is_mixed.any():
             return None
-        arm, weight = tallied.cells["treated"], self._terms.read(tallied.cells, view.weight)
+        arm, weight = tallied.cells["treated"], self.terms.read(tallied.cells, view.weight)
         arms = np.bincount(arm, weight)
-        steps = (arms[1] / arms / arms.sum())[arm] ** 2 * self._terms.read(tallied.cells, view.squares[2])
+        steps = (arms[1] / arms / arms.sum())[arm] ** 2 * self.terms.read(tallied.cells, view.squares[2])
         return len(tallied.bins.key), tallied.bins.order_error(np.bincount(tallied.bin, steps)) * self.unit
 
     @property
@@ -107,7 +107,7 @@ class EngineViews(Views):
             return None
         weight = self._views[id(self.curves)].weight
         return EngineClusters.asking(
-            self.inquiry, weight, self._terms.read(self._tallied[0].cells, weight).sum()
+            self.inquiry, weight, self.terms.read(self._tallied[0].cells, weight).sum()
         )
 
     @property
@@ -142,18 +142,18 @@ class EngineViews(Views):
         return views
 
     @cached_property
-    def _departures(self) -> tuple[Any, Any]:
+    def departures(self) -> tuple[Any, Any]:
         rows = self.experiment.rows
         return departures(rows.weight, rows.arm, self.experiment.propensity)
 
     def _sampling(self, place: int, view: View, identity: int) -> EngineSampling:
         cells = self._tallied[place].cells
-        weight, total, _, *squares = (self._terms.read(cells, term) for term in view.terms)
+        weight, total, _, *squares = (self.terms.read(cells, term) for term in view.terms)
         arms = self.effects.rows.arms if identity == id(self.effects.rows) else 2
         counts, arm = cells["count"].astype(np.int64), (cells["treated"] * (arms - 1)).astype(np.uint8)
         source = Source(self.inquiry, view, f"key{place}", cells["key"] * 2 + cells["treated"])
         # From one model's cells for all, so that rounding does not make several questions of one.
-        mean = float(self._terms.read(self._tallied[0].cells, view.value).sum() / counts.sum())
+        mean = float(self.terms.read(self._tallied[0].cells, view.value).sum() / counts.sum())
         rows = Rows(total / weight, weight, arm, arms, counts)
         return EngineSampling(rows, self.clusters, source, np.array(squares), view.spread(self.inquiry, mean))
 
@@ -164,7 +164,7 @@ class _Lot(Lot):
     tallied: Tallied
 
     def _departures(self, cells: Cells) -> tuple[Array, Array]:
-        sums = (self.views._terms.read(self.tallied.cells, term) for term in self.views._departures)
+        sums = (self.views.terms.read(self.tallied.cells, term) for term in self.views.departures)
         excess, variance = (np.bincount(cells.index, own, cells.size) for own in sums)
         return excess, variance
 
@@ -177,4 +177,4 @@ class _Lot(Lot):
 
     def _swings(self, cells: Cells) -> Array:
         assert isinstance(cells, EngineCells)
-        return cells.pooled([self.views._departures[1].sqrt()])[..., 0]
+        return cells.pooled([self.views.departures[1].sqrt()])[..., 0]
