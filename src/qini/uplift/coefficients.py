@@ -31,8 +31,8 @@ class Coefficients:
         for name, height in self._heights.items():
             value = beyond_chord(outline.sums[name], last.x[0], height.at(last)[0])
             each.append((value, area_gradient(outline.tally, height)[1]))
-        areas = (replace(own, is_steady=True) for own in Statistic.several(each, outline.cells))
-        return dict(zip(self._heights.values(), areas, strict=True))
+        areas = dict(zip(self._heights.values(), Statistic.several(each, outline.cells), strict=True))
+        return areas | {QINI: replace(areas[QINI], is_steady=True)}
 
     def of(self, outline: Outline) -> tuple[dict[str, Estimate], Statistic]:
         """Estimates by convention, and the Qini area on which models are tested."""
