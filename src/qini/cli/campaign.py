@@ -7,10 +7,11 @@ import numpy as np
 from click import option
 
 from qini import uplift
-from qini.cli.files import read_report, replacing, write_csv
+from qini.cli.files import read_report, write_csv
 from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result, working
 from qini.core.errors import InputError
 from qini.core.results import Result
+from qini.data.drafts import replacing
 from qini.data.file import File
 from qini.render.blocks import printable
 from qini.render.text import percent

@@ -6,15 +6,16 @@ import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial, wraps
+from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import click
 
-from qini.cli.files import replacing
 from qini.core import progress
 from qini.core.errors import InputError
 from qini.core.results import Result
+from qini.data.drafts import replacing
 from qini.data.file import File
 from qini.render.blocks import printable
 
@@ -47,7 +48,10 @@ def reads_a_file(command: Command) -> Command:
 
 
 def shows_a_result(compute: Callable[..., Result]) -> Command:
-    """Prints what the command returns, and writes any page or picture of it."""
+    """Prints what the command returns, and writes any page or picture of it.
+
+    A command with a `model` option is given a draft of that file, which stays only if all goes well.
+    """
 
     @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON only.")
     @click.option("--html", metavar="FILE", help="Also write the report as one offline page.")
@@ -57,16 +61,27 @@ def shows_a_result(compute: Callable[..., Result]) -> Command:
         with working(), ExitStack() as drafts:
             if plot is not None and Path(plot).suffix.lower() not in (".png", ".svg"):
                 raise InputError(f"--plot {plot} must end in .png or .svg.")
-            if plot is not None and plot == html:
-                raise InputError("--html and --plot name the same file. Give each its own.")
+            targets = {"--html": html, "--plot": plot, "--model": options.get("model")}
+            for (first, one), (second, other) in combinations(targets.items(), 2):
+                if one and other and Path(one).resolve() == Path(other).resolve():
+                    raise InputError(f"{first} and {second} name the same file. Give each its own.")
             inputs = [str(options["file"].path)] if "file" in options else []
-            page, picture = (name and drafts.enter_context(replacing(name, *inputs)) for name in (html, plot))
-            result = compute(**options)
+            page, picture, model = (
+                name and drafts.enter_context(_draft(name, inputs)) for name in targets.values()
+            )
+            result = compute(**options | ({"model": model} if model else {}))
             if page or picture:
                 _draw(result, page or None, picture or None)
         click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result))
 
     return command
+
+
+@contextmanager
+def _draft(name: str, inputs: list[str]) -> Iterator[Path]:
+    with replacing(name, *inputs) as draft:
+        draft.touch()  # a folder that cannot be written to is met before the work
+        yield draft
 
 
 def _draw(result: Result, page: Path | None, picture: Path | None) -> None:

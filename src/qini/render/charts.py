@@ -28,6 +28,7 @@ MOST_SERIES = 10
 _JAPANESE = ["Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "IPAexGothic", "IPAGothic"]
 _SIZE = 4.8, 4.4  # inches: small enough that the text can be read on a phone
 _LONGEST_NAME = 28
+_ROWS = "rows"
 
 _CURVE_AXES = {
     "qini": ("People, by falling score", "Extra outcomes among the treated", "Random"),
@@ -84,6 +85,20 @@ def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]
             text.set(text=label, parse_math=False, fontfamily=_fonts())
 
 
+def label_rows(ax: Axes, labels: Sequence[str]) -> None:
+    """From the top down. A figure that is made here grows to hold them."""
+    ax.set_yticks(range(len(labels)), labels, parse_math=False, fontfamily=_fonts(), fontsize=8.5)
+    ax.set_ylim(len(labels) - 0.5, -0.5)
+    ax.set_gid(_ROWS)
+
+
+def _height_for_rows(ax: Axes) -> float:
+    lines = (
+        [label.get_text().count("\n") + 1 for label in ax.get_yticklabels()] if ax.get_gid() == _ROWS else []
+    )
+    return 0.8 + 0.145 * len(lines) * (max(lines, default=0) + 0.8)
+
+
 def shares_along_x(ax: Axes) -> None:
     ax.set_xlim(0, 1)
     ax.xaxis.set_major_formatter(PercentFormatter(1))
@@ -119,12 +134,15 @@ def draw_curve(ax: Axes, curve: Curve) -> None:
 
 
 def on_axes(chart: Chart, ax: Axes | None) -> Axes:
-    if ax is None:
-        from matplotlib import pyplot
+    if ax is not None:
+        chart(ax)
+        return ax
+    from matplotlib import pyplot
 
-        ax = pyplot.subplots(figsize=(6, 5), layout="constrained")[1]
-    chart(ax)
-    return ax
+    figure, new = pyplot.subplots(figsize=(6, 5), layout="constrained")
+    chart(new)
+    figure.set_figheight(max(5, _height_for_rows(new)))
+    return new
 
 
 def save(charts: Sequence[Chart], target: Path | io.StringIO, format: str) -> None:
@@ -133,7 +151,9 @@ def save(charts: Sequence[Chart], target: Path | io.StringIO, format: str) -> No
     for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
         chart(ax)
     legends = [len(legend.get_texts()) for ax in figure.axes if (legend := ax.get_legend())]
-    figure.set_figheight(_SIZE[1] - 0.5 + 0.12 * max(legends, default=0))
+    figure.set_figheight(
+        max(_SIZE[1] - 0.5 + 0.12 * max(legends, default=0), *map(_height_for_rows, figure.axes))
+    )
     metadata: dict[str, Any] = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
     with _text_left_to_the_viewer(format == "svg"):
         figure.savefig(target, format=format, dpi=160, metadata=metadata)

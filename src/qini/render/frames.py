@@ -16,11 +16,14 @@ _PLACES = {
     "bands": "models.*.bands",
     "checks": "models.*.checks",
     **{name: name for name in ("comparisons", "groups", "columns", "decomposition", "sources")},
+    **{name: name for name in ("segments", "splits", "features")},
 }
 
 
 def records(result: Record, table: str | None) -> list[Record]:
     """The first table that the result has, unless one is named."""
+    if isinstance(result.get("segments"), dict):
+        result = result | {name: result["segments"][name] for name in ("segments", "splits")}
     tables = {name: rows for name, place in _PLACES.items() if (rows := list(_rows(result, place)))}
     tables = tables or {"result": [_flat(result)]}
     if table is not None and table not in tables:

@@ -1,0 +1,91 @@
+"""`qini fit` and `qini score`."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+from click import option
+
+from qini.cli.files import write_csv
+from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result, working
+from qini.cli.uplift import uplift
+from qini.core.errors import InputError
+from qini.core.progress import announce
+from qini.core.results import Result
+from qini.data.drafts import replacing
+from qini.data.file import File
+from qini.render.blocks import printable
+
+_AS_FOR_UPLIFT = [
+    *("outcome", "treatment", "treated", "control", "cost", "value", "share", "audience"),
+    *("weight", "cluster", "propensity"),
+]
+
+
+def _trees() -> Any:
+    announce("Loading")
+    try:
+        return import_module("qini.trees")
+    except ModuleNotFoundError as error:
+        raise InputError(str(error)) from None
+
+
+@click.command(params=[own for name in _AS_FOR_UPLIFT for own in uplift.params if own.name == name])
+@column("--feature", "features", multiple=True, help="Something known before treatment. Repeat for each.")
+@column("--category", "categorical", multiple=True, help="A feature whose numbers are codes. Repeat.")
+@option("--model", metavar="FILE", help="Save the model here, for `qini score`.")
+@option("--folds", type=int, default=5, show_default=True, help="For validation: an odd number.")
+@option("--seed", type=int, default=0, show_default=True, help="Of the folds and the trees.")
+@drop_missing_option
+@reads_a_file
+@shows_a_result
+def fit(file: File, model: Path | None, **options: Any) -> Result:
+    """Learn whom to treat from an experiment with features.
+
+    FILE is a randomized experiment with one row for each person. Name each feature: they are never
+    guessed, since another outcome among them would spoil the result.
+    """
+    trees = _trees()
+    report = trees.fit(file, **options)
+    if model:
+        trees.save(report, model)
+    return report
+
+
+@click.command()
+@option("--model", metavar="FILE", required=True, help="What `qini fit --model` saved.")
+@option("--out", metavar="FILE", required=True, help="The CSV file to write.")
+@column("--id", help="Identifies each person.  [default: the row's number]")
+@option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
+@option("--best-plan", is_flag=True, help="Follow the best plan whatever the verdict.")
+@reads_a_file
+def score(file: File, model: str, out: str, id: str | None, seed: int, best_plan: bool) -> None:
+    """Write each person's uplift, segment and whether to treat.
+
+    FILE has a row for each new person, with the features that the model was fitted to.
+    """
+    with working(), replacing(out, str(file.path), model) as draft:
+        fitted = _trees().load(model)
+        features, ids = fitted.read(file, id)
+        announce("Scoring")
+        found = {"uplift": fitted.predict(features)}
+        rows = np.arange(len(found["uplift"]))
+        people = (rows + 1).tolist() if ids is None else ids.entries(rows)
+        if fitted.numbering is not None:
+            found["segment"] = fitted.apply(features)
+        if best_plan or (fitted.policy is not None and fitted.policy.verdict != "undecided"):
+            named = None if ids is None else people
+            found["treat"] = fitted.assign(found["uplift"], id=named, seed=seed, best_plan=best_plan).astype(
+                int
+            )
+        header = [id or "row", *(f"new {name}" if name == (id or "").casefold() else name for name in found)]
+        write_csv(draft, header, zip(people, *(own.tolist() for own in found.values()), strict=True))
+        unfamiliar = fitted.unfamiliar(features)
+
+    from qini.render.trees_text import scored
+
+    treated = int(found["treat"].sum()) if "treat" in found else None
+    for line in scored(out, len(rows), treated, fitted.policy, unfamiliar):
+        click.echo(printable(line))

@@ -1,0 +1,121 @@
+"""Segments, and what `fit` found, in plain words."""
+
+from qini.render import uplift_text
+from qini.render.blocks import Blocks, paragraph, table
+from qini.render.text import number, percent, shared_decimals, with_intervals
+from qini.trees.fitting import FeatureUse, FitReport
+from qini.trees.model import Policy
+from qini.trees.segments import Segments
+
+_MOST_FEATURES = 15
+_LONGEST_RULE = 44  # in a table; longer ones are listed under it
+
+
+def sections(result: Segments | FitReport) -> list[Blocks]:
+    if isinstance(result, Segments):
+        return [headline(result), segments(result), how_found(result)]
+    *evidence, footnotes = uplift_text.sections(result)
+    if result.experiment.unbalanced_scores:
+        return [*evidence, leak(), footnotes]
+    parts = [uplift_text.headline, uplift_text.profits, uplift_text.allowance, uplift_text.experiment]
+    return [
+        *(part(result) for part in parts),
+        uplift_text.models(result),
+        validation(result),
+        *sections(result.segments),
+        features(result),
+        footnotes,
+    ]
+
+
+def leak() -> Blocks:
+    return paragraph(
+        "A feature measured after treatment can cause this too. Name only those known before it."
+    )
+
+
+def validation(report: FitReport) -> Blocks:
+    return paragraph(
+        f"Each person was scored by a forest that learned from {percent(report.folds // 2 / report.folds)} "
+        "of the people, never that one. The final forest learned from all, so these figures lean low. "
+        "They hold only if every feature was known before treatment.",
+        "  ",
+    )
+
+
+def headline(found: Segments) -> Blocks:
+    if found.splits:
+        return paragraph(f"{len(found.segments)} segments{' differ in uplift' * bool(found.significance)}.")
+    return paragraph("No segment is shown to differ in uplift from the rest.")
+
+
+def segments(found: Segments) -> Blocks:
+    scale, sign, unit = (100, "%", ", points") if found.outcome_is_binary else (1, "", "")
+    uplifts = [segment.uplift.times(scale) for segment in found.segments]
+    decimals = shared_decimals(uplifts)
+    is_short = all(len(segment.rule) <= _LONGEST_RULE for segment in found.segments)
+    rows = [["Segment", "People", "Treated", "Control", f"Uplift{unit}"]]
+    notes = []
+    for own, uplift in zip(found.segments, with_intervals(uplifts), strict=True):
+        means = [
+            "" if mean is None else number(mean * scale, decimals) + sign
+            for mean in (own.treated_mean, own.control_mean)
+        ]
+        rows.append(
+            [f"{own.number}. {own.rule}" if is_short else str(own.number), percent(own.share), *means, uplift]
+        )
+        notes += paragraph(f"{own.number}. {own.rule}") * (not is_short)
+    for own in found.segments:
+        if own.uplift.reason is not None:
+            notes += paragraph(f"The uplift of segment {own.number} is undefined: {own.uplift.reason}.", "  ")
+    return table(rows, "<>>><") + notes
+
+
+def how_found(found: Segments) -> Blocks:
+    if not found.splits:
+        return paragraph(f"The 95% interval is from all {found.rows:,} people.", "  ")
+    if not found.rows_held_out:
+        return paragraph("The same people chose and measured the segments, so the gaps are overstated.", "  ")
+    words = (
+        f"{found.rows - found.rows_held_out:,} people chose the segments. Uplifts and 95% intervals are from "
+        f"the other {found.rows_held_out:,}."
+    )
+    if found.significance:
+        words += f" Each split is significant at {percent(found.significance)}, allowing for the search."
+    return paragraph(words, "  ")
+
+
+def features(report: FitReport) -> Blocks:
+    shown, rest = report.features[:_MOST_FEATURES], report.features[_MOST_FEATURES:]
+    rows = [["Feature", "Use by the forest", "Read as"]]
+    rows += [[own.name, f"{own.importance:.0%}", _read_as(own)] for own in shown]
+    rows += [[f"{len(rest):,} more", f"{sum(own.importance for own in rest):.0%}", ""]] * bool(rest)
+    return table(rows, "<><")
+
+
+def _read_as(feature: FeatureUse) -> str:
+    kind = "numbers" if feature.categories is None else f"{feature.categories} categories"
+    if feature.rows_pooled:
+        kind += f"; {feature.rows_pooled:,} rows of rare ones pooled"
+    return kind + f"; {feature.rows_missing:,} missing" * bool(feature.rows_missing)
+
+
+def scored(
+    out: str, rows: int, treated: int | None, policy: Policy | None, unfamiliar: dict[str, dict[str, int]]
+) -> list[str]:
+    """What `qini score` says of the file it wrote."""
+    lines = [f"Wrote the uplift of {rows:,} people to {out}."]
+    if policy is not None and treated is None:
+        lines.append("The experiment could not tell whom to treat. To mark its best plan, add --best-plan.")
+    elif policy is not None and treated is not None:
+        lines.append(f"Treat {treated:,} of them ({percent(treated / rows)}).")
+        if policy.threshold is not None and (policy.verdict == "target" or 0 < treated < rows):
+            lines[-1] += f" In the experiment the same threshold took {percent(policy.share)}."
+    for name, counts in unfamiliar.items():
+        if counts["new"]:
+            lines.append(f"{name}: {counts['new']:,} rows of new or rare categories were scored as one kind.")
+        if counts["missing"]:
+            lines.append(
+                f"{name}: {counts['missing']:,} rows lack it, unlike any fitted. They go with the majority."
+            )
+    return lines

@@ -1,0 +1,95 @@
+"""What scikit-learn asks of anything that learns from an experiment."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from qini.core.arrays import Array
+from qini.data.features import FeatureTable
+from qini.trees.options import category_places, generator, thread_count
+from qini.trees.predictor import Predictor
+from qini.trees.training import Training, by_role, check_trial
+from qini.uplift import qini_coefficient
+
+_WANTED = {"treatment": True, "sample_weight": True, "propensity": True}
+
+
+class Learner(BaseEstimator):  # type: ignore[misc]
+    # Asked for by default, so that routing needs no `set_fit_request`.
+    __metadata_request__fit: ClassVar = _WANTED | {"cluster": True}
+
+    categorical: Any
+    treated: object
+    control: object
+    random_state: Any
+    n_jobs: int | None = None
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        treatment: Any = None,
+        *,
+        sample_weight: Any = None,
+        propensity: Any = None,
+        cluster: Any = None,
+    ) -> Self:
+        """Learn from a randomized experiment.
+
+        Args:
+            X: A data frame, dict of columns or array, of what was known before treatment. It may hold
+                text, categories and missing values.
+            y: Outcomes: 0/1, or amounts.
+            treatment: Each row's arm. Rows in neither the `treated` nor the `control` arm are not used.
+            sample_weight: Sampling weights. Their scale does not matter.
+            propensity: Each row's chance of treatment, where that was not one for all.
+            cluster: The units that were assigned whole. They are kept whole.
+        """
+        table, threads = FeatureTable.of(X), thread_count(self.n_jobs)
+        columns = by_role(y, treatment, sample_weight, propensity, cluster)
+        experiment, used = check_trial(columns, table, treated=self.treated, control=self.control)
+        training = Training.of(table, experiment, used, category_places(table, self.categorical), threads)
+        del experiment
+        return self.fit_checked(training)
+
+    def fit_checked(self, training: Training) -> Self:
+        """For several estimators to share one checking and binning."""
+        self._learn(training, generator("random_state", self.random_state))
+        names = [feature.name for feature in training.binning.features]
+        self.n_features_in_ = len(names)
+        self.__dict__.pop("feature_names_in_", None)
+        if training.binning.by_name:
+            self.feature_names_in_ = np.array(names, object)
+        return self
+
+    def _learn(self, training: Training, draw: np.random.Generator) -> None:
+        raise NotImplementedError
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        inputs = tags.input_tags
+        inputs.allow_nan = inputs.string = inputs.categorical = inputs.sparse = True
+        tags.target_tags.required = True
+        return tags
+
+
+class UpliftModel(Learner):
+    __metadata_request__score: ClassVar = _WANTED
+
+    predictor_: Predictor
+
+    def predict(self, X: Any) -> Array:
+        """Each row's uplift, in the outcome's unit. Columns with names are found by name."""
+        check_is_fitted(self)
+        return self.predictor_.predict(X, thread_count(self.n_jobs))
+
+    def score(
+        self, X: Any, y: Any, treatment: Any = None, *, sample_weight: Any = None, propensity: Any = None
+    ) -> float:
+        """The unscaled Qini coefficient of the predictions."""
+        options: dict[str, Any] = {"treated": self.treated, "control": self.control}
+        check_trial(by_role(y, treatment, sample_weight, propensity, None), X, **options)
+        options |= {"weight": sample_weight, "propensity": propensity}
+        return qini_coefficient(y, self.predict(X), treatment, normalization="unscaled", **options)

@@ -1,0 +1,176 @@
+"""The whole job: from an experiment with features to a validated decision, segments and a model."""
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.core.progress import announce
+from qini.data.features import FeatureTable, take_rows
+from qini.data.file import File
+from qini.data.names import fold as folded
+from qini.data.tables import read_roles, title
+from qini.trees.forest import UpliftForest
+from qini.trees.model import Model, Policy
+from qini.trees.options import category_places, check_whole, thread_count
+from qini.trees.segments import Segments
+from qini.trees.training import Training, check_trial
+from qini.trees.tree import UpliftTree
+from qini.trees.validation import FOLDS, fold_of_each, judging, scores_by_fold
+from qini.uplift import Report
+
+MOST_FEATURES = 1000
+
+
+@dataclass(frozen=True)
+class FeatureUse:
+    name: str
+    importance: float  # its share of the variation in the forest's steps
+    categories: int | None  # None for numbers
+    rows_missing: int
+    rows_pooled: int  # of rare categories
+
+
+@dataclass(frozen=True, repr=False)
+class FitReport(Report):
+    """An uplift report on the forest's cross-fitted scores, and what was learned from all the rows."""
+
+    folds: int
+    segments: Segments
+    features: list[FeatureUse]  # the most important first
+    model: Model = field(repr=False, compare=False)
+
+
+def fit(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    features: str | Iterable[str],
+    categorical: str | Iterable[str] = (),
+    weight: str | None = None,
+    cluster: str | None = None,
+    propensity: str | None = None,
+    treated: object = None,
+    control: object = None,
+    drop_missing: bool = False,
+    folds: int = FOLDS,
+    seed: int = 0,
+    **terms: float | None,
+) -> FitReport:
+    """Fit a forest and a tree, and say whether the forest's ranking is worth acting on.
+
+    Args:
+        data: A data frame, a dict of columns, or a file's path.
+        features: Columns known before treatment. Another outcome among them would spoil the result.
+        categorical: Features whose numbers are codes. They need not be in `features` too.
+        drop_missing: Leave out rows that lack anything but a feature, rather than refuse.
+        folds: As for `cross_fit`.
+        terms: `cost`, `value`, `share` and `audience`. They and the rest are as for `uplift.evaluate`.
+    """
+    check_whole("seed", seed, 0, 2**32 - 1)
+    names = {
+        "outcome": outcome,
+        "treatment": treatment,
+        "weight": weight,
+        "cluster": cluster,
+        "propensity": propensity,
+    }
+    roles = _feature_roles(features, categorical, names)
+    given = read_roles(
+        data, **names, **{role: [n for n in roles if roles[n] == role] for role in ("feature", "category")}
+    )
+    columns = {str(name): given.pop(title(role, name)) for name, role in roles.items()}
+    codes = [
+        str(name)
+        for name, role in roles.items()
+        if role == "category" or folded(name) in _typed_as_categories(data)
+    ]
+    arms: dict[str, Any] = {"treated": treated, "control": control, "drop_missing": drop_missing}
+    table = FeatureTable.of(columns)
+    experiment, used = check_trial(given, table, **arms)
+    judge = judging(
+        {role: given.get(title(role, name)) for role, name in names.items()}, names, used, **arms, **terms
+    )
+
+    announce("Fitting")
+    training = Training.of(table, experiment, used, category_places(table, codes), thread_count(-1))
+    fold = fold_of_each(experiment, folds, seed, training.order)
+    learned = training.binning.features
+    # A fold must read each feature as the whole does, though it may hold none of its text.
+    kinds = [feature.name for feature in learned if feature.categories is not None]
+    forest = UpliftForest(categorical=kinds, random_state=seed).fit_checked(training)
+    tree = UpliftTree(random_state=seed).fit_checked(training)
+    final = np.sort(forest.predict(take_rows(columns, used)))
+    scores = np.empty(len(fold))
+    for scored, own in scores_by_fold(forest, columns, experiment, used, fold):
+        scores[scored] = _on_scale_of(final, own)
+
+    is_taken = "forest" in {folded(name) for name in names.values()}
+    report = judge({"uplift forest" if is_taken else "forest": scores})
+    decision = report.decision
+    policy = Policy(
+        decision.verdict,
+        decision.share,
+        decision.threshold,
+        decision.treated_at_threshold,
+        report.terms.share,
+    )
+    uses = [
+        FeatureUse(
+            own.name,
+            share,
+            None if own.categories is None else len(own.categories),
+            own.rows_missing,
+            own.rows_pooled,
+        )
+        for own, share in zip(learned, forest.feature_importances_.tolist(), strict=True)
+    ]
+    return FitReport(
+        **vars(report),
+        folds=folds,
+        segments=tree.segments_,
+        features=sorted(uses, key=lambda use: -use.importance),
+        model=Model(
+            forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
+        ),
+    )
+
+
+def _feature_roles(features: Any, categorical: Any, names: Mapping[str, Any]) -> dict[Any, str]:
+    """Categories are read as text, so that no decimal mark is looked for in them."""
+    plain, codes = ([own] if isinstance(own, str) else list(own or ()) for own in (features, categorical))
+    coded = set(map(folded, codes))
+    roles = {name: "feature" for name in plain if folded(name) not in coded} | dict.fromkeys(
+        codes, "category"
+    )
+    if not 1 <= len(roles) <= MOST_FEATURES:
+        raise InputError(
+            f"{len(roles):,} features are named. Name from 1 to {MOST_FEATURES:,} columns that were known "
+            "before treatment, with features= (--feature). They are never guessed, since another outcome "
+            "among them would spoil the result."
+        )
+    for role in ("outcome", "treatment"):
+        if folded(names[role]) in map(folded, roles):
+            raise InputError(
+                f"Column {names[role]!r} is the {role}, and cannot be a feature. Name only what was known "
+                "before treatment."
+            )
+    return roles
+
+
+def _typed_as_categories(data: Any) -> set[str]:
+    if isinstance(data, str | os.PathLike | File | Mapping):
+        return set()
+    table = FeatureTable.of(data)
+    return {folded(table.names[place]) for place in table.typed_as_categories}
+
+
+def _on_scale_of(ordered: Array, scores: Array) -> Array:
+    """Each score becomes the saved model's at the same rank, so that a threshold holds for that model."""
+    return ordered[((rankdata(scores) - 0.5) / len(scores) * len(ordered)).astype(int)]

@@ -1,0 +1,94 @@
+"""A fitted model, as it is saved and applied to new people."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError
+from qini.core.results import FORMAT
+from qini.data.columns import Column
+from qini.data.features import FeatureTable
+from qini.data.file import File
+from qini.data.tables import read_roles, title
+from qini.trees.binning import MISSING, OTHER
+from qini.trees.options import thread_count
+from qini.trees.predictor import Predictor
+from qini.uplift import assign
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What applying a validated decision takes. Fields are as in `uplift.Decision`."""
+
+    verdict: str
+    share: float
+    threshold: float | None  # None where the best plan needs no ranking, or there is none
+    treated_at_threshold: float | None
+    share_asked_for: float | None
+
+
+@dataclass(frozen=True)
+class Model:
+    """From `load`, or the `model` of what `fit` returns."""
+
+    uplift: Predictor
+    numbering: Predictor | None  # gives each row its segment's number
+    rules: list[str]  # of those segments
+    policy: Policy | None
+
+    @property
+    def features(self) -> list[str]:
+        return [feature.name for feature in self.uplift.binning.features]
+
+    def predict(self, X: Any) -> Array:
+        """Each row's uplift. `X` may be a file's path too."""
+        return self.uplift.predict(self.read(X)[0], thread_count(-1))
+
+    def apply(self, X: Any) -> Array:
+        """The number of each row's segment, from 1. Its rule is `rules[number - 1]`."""
+        if self.numbering is None:
+            raise InputError("This model has no segments. Save a tree, or what `fit` returns.")
+        return self.numbering.predict(self.read(X)[0]).astype(int)
+
+    def assign(self, uplift: Any, *, id: Any = None, seed: int = 0, best_plan: bool = False) -> Array:
+        """Whether to treat each row, given its predicted uplift. Options are as for `uplift.assign`."""
+        if (policy := self.policy) is None:
+            raise InputError("This model holds no decision. Save what `fit` returns.")
+        decision = vars(policy) | {
+            "model": None if policy.threshold is None else "uplift",
+            "profit": {"reason": "the experiment was too small to measure one"},
+        }
+        report = {
+            "format": FORMAT,
+            "decision": decision,
+            "terms": {"share": policy.share_asked_for},
+            "models": ["uplift"],
+        }
+        named = None if id is None else "id"
+        return assign(report, {"uplift": uplift, "id": id}, id=named, seed=seed, best_plan=best_plan)
+
+    def read(self, data: Any, id: str | None = None) -> tuple[Any, Column | None]:
+        """A file's features, each as the kind it was, and its identifiers. A table is left as it is."""
+        if not isinstance(data, str | os.PathLike | File):
+            return data, None
+        features = self.uplift.binning.features
+        roles = {own.name: "feature" if own.categories is None else "category" for own in features}
+        names = {role: [name for name in roles if roles[name] == role] for role in ("feature", "category")}
+        columns = read_roles(data, **names, id=id)
+        return {name: columns[title(role, name)] for name, role in roles.items()}, columns.get(
+            title("id", id)
+        )
+
+    def unfamiliar(self, X: Any) -> dict[str, dict[str, int]]:
+        """By feature, the rows `missing` where none was in training, and those of `new` or rare kinds."""
+        binning = self.uplift.binning
+        bins, counts = binning.cut(FeatureTable.of(self.read(X)[0]), 1), {}
+        for feature, own in zip(binning.features, bins.T, strict=True):
+            counts[feature.name] = {
+                "missing": 0 if feature.rows_missing else int(np.count_nonzero(own == MISSING)),
+                "new": 0 if feature.categories is None else int(np.count_nonzero(own == OTHER)),
+            }
+        return {name: own for name, own in counts.items() if any(own.values())}

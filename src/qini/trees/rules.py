@@ -1,0 +1,44 @@
+"""A way down a tree, in words."""
+
+from qini.core.arrays import Array
+from qini.trees.binning import MISSING, OTHER, Feature
+from qini.trees.nodes import ALL_BINS
+
+
+def conditions(features: list[Feature], nodes: Array, parents: Array, node: int) -> list[str]:
+    """One for each feature on the way from the root to `node`."""
+    steps = []
+    while node:
+        feature, child, left = nodes[parents[node]].tolist()
+        steps.append((feature, left if node == child else ALL_BINS ^ left))
+        node = parents[node]
+    allowed: dict[int, int] = {}
+    for feature, bits in reversed(steps):
+        allowed[feature] = allowed.get(feature, ALL_BINS) & bits
+    return [_condition(features[feature], bits) for feature, bits in allowed.items()]
+
+
+def _condition(feature: Feature, bits: int) -> str:
+    bins = [place for place in range(1, feature.bins) if bits >> place & 1]
+    takes_missing = bool(feature.rows_missing and bits >> MISSING & 1)
+    if feature.categories is None:
+        words = [_range(feature, bins[0], bins[-1])] if bins else []
+        return f"{feature.name} is {' or '.join(words + ['missing'] * takes_missing)}"
+    inside = [name for place, name in enumerate(feature.categories, start=2) if place in bins]
+    inside += ["a rare kind"] * bool(feature.rows_pooled and OTHER in bins) + ["missing"] * takes_missing
+    return f"{feature.name} is {_either(inside)}"
+
+
+def _range(feature: Feature, first: int, last: int) -> str:
+    edges = [f"{edge + 0.0:,.15g}" for edge in feature.edges or ()]
+    if first == 1 and last > len(edges):
+        return "known"
+    if feature.is_flag:
+        return str(first - 1)
+    if first == 1:
+        return f"at most {edges[last - 1]}"
+    return f"above {edges[first - 2]}" + (f" and at most {edges[last - 1]}" if last <= len(edges) else "")
+
+
+def _either(names: list[str]) -> str:
+    return " or ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))

@@ -1,0 +1,112 @@
+"""Choosing features, one at a time, by their pessimistic Qini on rows that did not order their bins."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn.base import TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from qini.core.arrays import Array
+from qini.core.errors import InputError, Undefined
+from qini.core.tally import Tally
+from qini.data.features import FeatureTable, take_columns
+from qini.trees.binning import MISSING, Feature
+from qini.trees.estimator import Learner
+from qini.trees.options import check_whole
+from qini.trees.pessimistic import check_resampling, coefficient, low_quantile, tally_of, times_drawn
+from qini.trees.training import Training
+
+_GROUPS = 5  # of a feature's numbers, besides the missing ones
+
+
+class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
+    """Keeps the features that rank by uplift on their own, even in unlucky resamples.
+
+    Each bootstrap sample orders a feature's groups by uplift, and the rows it left out measure that
+    order. It misses features that matter only together. If none passes, the best one is kept, with a warning.
+
+    Args:
+        max_features: The most to keep; None for all that pass.
+        quantile: Of the unscaled Qini over the resamples. A feature passes if that is above zero.
+        resamples: Of the rows, or of whole clusters.
+        categorical, treated, control, random_state: As for `UpliftForest`.
+
+    Attributes:
+        scores_: Each feature's pessimistic Qini.
+    """
+
+    def __init__(
+        self,
+        *,
+        max_features: int | None = None,
+        quantile: float = 0.1,
+        resamples: int = 50,
+        categorical: Any = None,
+        treated: object = None,
+        control: object = None,
+        random_state: Any = 0,
+    ) -> None:
+        self.max_features = max_features
+        self.quantile = quantile
+        self.resamples = resamples
+        self.categorical = categorical
+        self.treated = treated
+        self.control = control
+        self.random_state = random_state
+
+    def _learn(self, training: Training, draw: np.random.Generator) -> None:
+        quantile, resamples = check_resampling(self.quantile, self.resamples)
+        most = None if self.max_features is None else check_whole("max_features", self.max_features, 1)
+        groups = list(map(_groups, training.binning.features, training.bins.T))
+        unit, arm = training.by_row(np.arange(training.units)), training.is_treated.astype(np.intp)
+        found: list[list[float | Undefined]] = [[] for _ in groups]
+        for _ in range(resamples):
+            times = times_drawn(unit, draw)
+            weights = training.weight * times, training.weight * (times == 0)
+            for (count, group), own in zip(groups, found, strict=True):
+                drawn, left_out = (tally_of(arm * count + group, count, w, training.value) for w in weights)
+                own.append(coefficient(_reordered(left_out, drawn), "unscaled", training.is_binary))
+        try:
+            self.scores_ = np.array([low_quantile(own, quantile) for own in found]) * training.outcome_unit
+        except Undefined as reason:
+            raise InputError(f"Features cannot be judged: {reason}. Give more rows of each arm.") from None
+        passed = int(np.count_nonzero(self.scores_ > 0))
+        if not passed:
+            warnings.warn("No feature ranks by uplift on its own. The best one is kept.", stacklevel=3)
+        best_first = np.argsort(-self.scores_, kind="stable")
+        self.support_ = np.isin(np.arange(len(groups)), best_first[: max(passed, 1)][:most])
+        self.binning_ = training.binning
+
+    def get_support(self, indices: bool = False) -> Array:
+        """A mask of the features kept, or their positions."""
+        check_is_fitted(self)
+        return np.flatnonzero(self.support_) if indices else self.support_
+
+    def get_feature_names_out(self, input_features: Any = None) -> Array:
+        kept = self.get_support()
+        names = [own.name for own in self.binning_.features] if input_features is None else input_features
+        return np.array(names, object)[kept]
+
+    def transform(self, X: Any) -> Any:
+        """The columns kept, in the kind of table that was given."""
+        kept = self.get_support()
+        return take_columns(X, np.array(self.binning_.places_in(FeatureTable.of(X)))[kept].tolist())
+
+
+def _groups(feature: Feature, bins: Array) -> tuple[int, Array]:
+    """How many there are, and each row's."""
+    if feature.categories is not None or feature.bins <= _GROUPS + 1:
+        return feature.bins, bins
+    counts = np.bincount(bins, minlength=feature.bins)[1:]
+    middles = (np.cumsum(counts) - counts / 2) / counts.sum()
+    groups = np.append(MISSING, 1 + np.minimum(middles * _GROUPS, _GROUPS - 1)).astype(np.uint8)
+    return _GROUPS + 1, groups.take(bins)
+
+
+def _reordered(tally: Tally, by: Tally) -> Tally:
+    """With its groups by falling uplift in the other. An arm that a group lacks is taken to be average."""
+    weight, total = np.diff(by.sums)
+    average = by.total[:, -1:] / np.maximum(by.weight[:, -1:], 1e-300)
+    control, treated = np.divide(total, weight, out=average + 0 * total, where=weight > 0)
+    return Tally.from_groups(np.diff(tally.sums)[..., np.argsort(control - treated, kind="stable")])
