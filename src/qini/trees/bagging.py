@@ -18,7 +18,7 @@ from qini.trees.trend import Trend
 
 # Weights of the trend and of each way in `_trust`, before the rows are heard; then how far they may move.
 _USUAL = np.array([0.4, 0.55, 0.1, 0.05, 0.0])
-_LEEWAY = np.array([0.5, 0.5, 0.5, 2.0, 0.1])
+_LEEWAY = np.array([0.6, 0.6, 0.7, 2.0, 0.25])
 _LEAST = 0.05  # of the usual weights stays, so that a signal too faint to show can still rank
 
 
@@ -26,7 +26,7 @@ def _trust(findings: Array, size: Array) -> Array:
     """In each node's split: by the node's size, by size and merit, by merit alone, and in full."""
     merit = np.maximum(findings["merit"], 0)
     return np.column_stack(
-        [size**2, np.sqrt(size) / (1 + np.exp((10 - merit) / 4)), merit**3 / (merit**3 + 25**3), size**0]
+        [size**2, np.sqrt(size) / (1 + np.exp((8 - merit) / 3)), merit**3 / (merit**3 + 16**3), size**0]
     )
 
 

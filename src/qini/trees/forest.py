@@ -15,7 +15,7 @@ from qini.trees.predictor import Predictor
 from qini.trees.splitting import Rules
 from qini.trees.training import Training
 
-_RULES = Rules(depth=6, leaf_rows=20, arm_rows=5, arm_events=0, search_cost=1, lopsided_cost=3, memory=0.5)
+_RULES = Rules(depth=6, leaf_rows=20, arm_rows=5, arm_events=0, search_cost=1, lopsided_cost=3)
 _BASELINE_PAIRS = 4
 _BASELINE_ROUNDS = 4
 _WORTH_ANOTHER_ROUND = 0.8  # of the variance, left by the last

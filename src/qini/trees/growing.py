@@ -78,8 +78,8 @@ def _grow(
     arms, width = histograms.shape[1], bins.shape[1]
     spare, order = np.empty(len(rows), np.uint32), np.empty(MOST_BINS, np.int64)
     whole, side = np.empty((arms, 4)), np.empty((arms, 4))
-    # A stack of the nodes that wait to be split. Each has the histogram and memories of its own level.
-    waiting, memories = np.zeros((len(histograms), 3), np.int64), np.zeros((len(histograms), width))
+    # A stack of the nodes that wait to be split. Each has the histogram of its own level.
+    waiting = np.zeros((len(histograms), 3), np.int64)
     waiting[0, 2] = len(rows)
     _count(sample, rows, histograms[0])
     everything = ~np.uint64(0)
@@ -96,8 +96,6 @@ def _grow(
                 continue
             own = histogram[:, starts[feature] : starts[feature + 1]]
             merit, square, tries, bits = best_cut(own, whole, is_category[feature], rules, order)
-            merit += memories[level, feature]
-            memories[level, feature] = rules.memory * max(merit, 0.0)
             if merit > best + TIE:
                 chosen, best, left = feature, merit, bits
                 finding["merit"], finding["t_squared"], finding["tries"] = merit, square, tries
@@ -120,8 +118,6 @@ def _grow(
             waiting[place, 0] = count - 2 + child
             waiting[place, 1], waiting[place, 2] = (middle, stop) if child else (start, middle)
         level += 1
-        for feature in range(width):
-            memories[level, feature] = memories[level - 1, feature]
         _count(sample, rows[waiting[level, 1] : waiting[level, 2]], histograms[level])
         larger, smaller = histogram.reshape(-1), histograms[level].reshape(-1)
         for place in range(len(larger)):

@@ -28,7 +28,6 @@ class Rules(NamedTuple):
     arm_events: float  # expected at the parent's rate; 0 unless the outcome is 0/1
     search_cost: float  # taken off t squared for each unit of the log of a feature's tries
     lopsided_cost: float  # likewise, for minus the log of 4 * left share * right share
-    memory: float  # how much of a feature's merit in the parent is added to its merit in a child
 
 
 @compiled

@@ -91,7 +91,9 @@ class UpliftTree(UpliftModel):
         weight = training.weight[choosing]
         leaf_rows = max(1, min_share * weight.sum() ** 2 / np.square(weight).sum())
         # With a search cost of 2, features are in the order of their p-values, adjusted for their own tries.
-        rules = Rules(depth, leaf_rows, _ARM_ROWS, _ARM_EVENTS * training.is_binary, 2, 0, 0)
+        rules = Rules(
+            depth, leaf_rows, _ARM_ROWS, _ARM_EVENTS * training.is_binary, search_cost=2, lopsided_cost=0
+        )
         value = training.value if training.is_binary else training.centred_in_arms(training.value)
         features = training.binning.features
         grown = Grower(features, training.bins, value, training.weight, training.first_treated, rules).grow(
