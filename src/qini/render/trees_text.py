@@ -96,7 +96,7 @@ def features(report: FitReport) -> Blocks:
 def _read_as(feature: FeatureUse) -> str:
     kind = "numbers" if feature.categories is None else f"{feature.categories} categories"
     if feature.rows_pooled:
-        kind += f"; {feature.rows_pooled:,} rows of rare ones pooled"
+        kind += f"; {_rows(feature.rows_pooled)} of rare ones pooled"
     return kind + f"; {feature.rows_missing:,} missing" * bool(feature.rows_missing)
 
 
@@ -113,9 +113,11 @@ def scored(
             lines[-1] += f" In the experiment the same threshold took {percent(policy.share)}."
     for name, counts in unfamiliar.items():
         if counts["new"]:
-            lines.append(f"{name}: {counts['new']:,} rows of new or rare categories were scored as one kind.")
+            lines.append(f"{name}: {_rows(counts['new'])} of new or rare categories, scored as one kind.")
         if counts["missing"]:
-            lines.append(
-                f"{name}: {counts['missing']:,} rows lack it, unlike any fitted. They go with the majority."
-            )
+            lines.append(f"{name}: missing in {_rows(counts['missing'])}, but never in the experiment.")
     return lines
+
+
+def _rows(count: int) -> str:
+    return f"{count:,} row{'s' * (count != 1)}"

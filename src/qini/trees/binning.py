@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import BLOCK, Array
 from qini.data.columns import Column, Label, as_label
 from qini.data.features import FeatureTable
 from qini.trees.compiled import compiled, in_threads
@@ -89,7 +89,9 @@ class Binning:
             bins[place] = feature.cut(column)
             return feature
 
-        return cls(in_threads(learn_one, range(len(bins)), threads), table.is_named), bins
+        return cls(
+            in_threads(learn_one, range(len(bins)), _threads_for(table, threads)), table.is_named
+        ), bins
 
     def places_in(self, table: FeatureTable) -> list[int]:
         return table.places_of([feature.name for feature in self.features], by_name=self.by_name)
@@ -100,7 +102,14 @@ class Binning:
         if not table.rows:
             return np.empty((0, len(places)), np.uint8)
         pairs = zip(self.features, places, strict=True)
-        return np.column_stack(in_threads(lambda pair: pair[0].cut(table.column(pair[1])), pairs, threads))
+        return np.column_stack(
+            in_threads(lambda pair: pair[0].cut(table.column(pair[1])), pairs, _threads_for(table, threads))
+        )
+
+
+def _threads_for(table: FeatureTable, threads: int) -> int:
+    """Short columns do not repay them, and each holds copies of a long one."""
+    return 1 if table.rows < BLOCK else min(threads, 4)
 
 
 def _holds_categories(column: Column) -> bool:
@@ -134,7 +143,7 @@ def _edges(ordered: Array) -> list[float]:
     """Round numbers near the quantiles, so that rules are easy to read. Equal values share a bin."""
     starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
     slack = 0
-    if len(starts) >= _QUANTILES:
+    if len(starts) > MOST_BINS - 2:
         wanted = np.arange(1, _QUANTILES) * len(ordered) / _QUANTILES
         after = np.searchsorted(starts, np.ceil(wanted).astype(int)).clip(1, len(starts) - 1)
         starts = starts[after - (wanted - starts[after - 1] < starts[after] - wanted)]

@@ -8,7 +8,6 @@ from typing import Any
 import numpy as np
 from scipy.stats import rankdata
 
-from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.data.features import FeatureTable, take_rows
@@ -108,8 +107,11 @@ def fit(
     tree = UpliftTree(random_state=seed).fit_checked(training)
     final = np.sort(forest.predict(take_rows(columns, used)))
     scores = np.empty(len(fold))
-    for scored, own in scores_by_fold(forest, columns, experiment, used, fold):
-        scores[scored] = _on_scale_of(final, own)
+    for place, (scored, own) in enumerate(scores_by_fold(forest, columns, experiment, used, fold)):
+        # Each score becomes the final model's at the same rank, so that a threshold holds for that model.
+        # The folds' ranks interleave, or they would tie.
+        rank = rankdata(own) - (place + 0.5) / folds
+        scores[scored] = final[(rank / len(own) * len(final)).astype(int)]
 
     is_taken = "forest" in {folded(name) for name in names.values()}
     report = judge({"uplift forest" if is_taken else "forest": scores})
@@ -169,8 +171,3 @@ def _typed_as_categories(data: Any) -> set[str]:
         return set()
     table = FeatureTable.of(data)
     return {folded(table.names[place]) for place in table.typed_as_categories}
-
-
-def _on_scale_of(ordered: Array, scores: Array) -> Array:
-    """Each score becomes the saved model's at the same rank, so that a threshold holds for that model."""
-    return ordered[((rankdata(scores) - 0.5) / len(scores) * len(ordered)).astype(int)]

@@ -12,6 +12,7 @@ from qini.core.results import FORMAT
 from qini.data.columns import Column
 from qini.data.features import FeatureTable
 from qini.data.file import File
+from qini.data.sample import Sample
 from qini.data.tables import read_roles, title
 from qini.trees.binning import MISSING, OTHER
 from qini.trees.options import thread_count
@@ -77,7 +78,8 @@ class Model:
         features = self.uplift.binning.features
         roles = {own.name: "feature" if own.categories is None else "category" for own in features}
         names = {role: [name for name in roles if roles[name] == role] for role in ("feature", "category")}
-        columns = read_roles(data, **names, id=id)
+        sample = Sample.of(columns := read_roles(data, **names, id=id))
+        sample.complete(sample.named("id"), None)
         return {name: columns[title(role, name)] for name, role in roles.items()}, columns.get(
             title("id", id)
         )

@@ -19,13 +19,17 @@ def conditions(features: list[Feature], nodes: Array, parents: Array, node: int)
 
 
 def _condition(feature: Feature, bits: int) -> str:
-    bins = [place for place in range(1, feature.bins) if bits >> place & 1]
-    takes_missing = bool(feature.rows_missing and bits >> MISSING & 1)
     if feature.categories is None:
+        bins = [place for place in range(1, feature.bins) if bits >> place & 1]
+        takes_missing = bool(feature.rows_missing and bits >> MISSING & 1)
         words = [_range(feature, bins[0], bins[-1])] if bins else []
         return f"{feature.name} is {' or '.join(words + ['missing'] * takes_missing)}"
-    inside = [name for place, name in enumerate(feature.categories, start=2) if place in bins]
-    inside += ["a rare kind"] * bool(feature.rows_pooled and OTHER in bins) + ["missing"] * takes_missing
+    kinds = dict(enumerate(feature.categories, start=2))
+    kinds |= {OTHER: "a rare kind"} if feature.rows_pooled else {}
+    kinds |= {MISSING: "missing"} if feature.rows_missing else {}
+    inside, outside = ([name for place, name in kinds.items() if bits >> place & 1 == bit] for bit in (1, 0))
+    if outside and len(inside) > len(outside) + 2:
+        return f"{feature.name} is not {_either(outside)}"
     return f"{feature.name} is {_either(inside)}"
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import clone
+from sklearn.base import BaseEstimator, clone, is_classifier, is_regressor
 from sklearn.utils.metadata_routing import get_routing_for_object
 from sklearn.utils.validation import has_fit_parameter
 
@@ -49,7 +49,7 @@ def cross_fit(
     Args:
         estimator: Anything whose `fit` takes `y` and `treatment` (0/1) and that has `predict`, or a pipeline
             ending in one. It is cloned, and given `sample_weight`, `propensity` and `cluster` if it takes
-            them. One that takes no treatment ranks by predicted response. For any other, give a function
+            them. A classifier or regressor ranks by predicted response. For any other, give a function
             of `(X, y, treatment)` that fits it and returns a function of `X`.
         folds: An odd number. Each model learns from (folds - 1) / 2 of them.
         cluster: The units that were assigned whole. Each stays in one fold.
@@ -109,7 +109,7 @@ def judging(
         )
 
     # A slip in the options should be met before the fitting, not after.
-    judge({"\0": np.zeros(np.count_nonzero(used))})
+    judge({"one score for all": np.zeros(np.count_nonzero(used))})
     return judge
 
 
@@ -196,6 +196,13 @@ def _fitted(
     with config_context(enable_metadata_routing=True):
         routed = get_routing_for_object(model).consumes("fit", given)
     taken = {name: own for name, own in given.items() if name in routed or has_fit_parameter(model, name)}
+    is_ordinary = isinstance(model, BaseEstimator) and (is_classifier(model) or is_regressor(model))
+    if "treatment" not in taken and not is_ordinary:
+        raise InputError(
+            f"{type(model).__name__}.fit takes no treatment. In a pipeline, call "
+            "set_fit_request(treatment=True) on the step that does. Otherwise give a function that fits "
+            "it: see help(qini.trees.cross_fit)."
+        )
     with config_context(
         enable_metadata_routing=any(not has_fit_parameter(model, name) for name in taken) or None
     ):
