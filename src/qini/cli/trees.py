@@ -72,7 +72,7 @@ def score(file: File, model: str, out: str, id: str | None, seed: int, best_plan
         announce("Scoring")
         found = {"uplift": fitted.predict(features)}
         rows = np.arange(len(found["uplift"]))
-        people = (rows + 1).tolist() if ids is None else ids.entries(rows)
+        people = (rows + 1).tolist() if ids is None else [str(own).strip() for own in ids.entries(rows)]
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)
         if best_plan or (fitted.policy is not None and fitted.policy.verdict != "undecided"):

@@ -1,5 +1,6 @@
 """The page and picture of segments, alone or within what `fit` found."""
 
+import sys
 from functools import partial
 from textwrap import wrap
 
@@ -27,14 +28,17 @@ def charts(result: Segments | FitReport) -> dict[str, Chart]:
 
 def parts(result: Segments | FitReport) -> list[Part]:
     found = result if isinstance(result, Segments) else result.segments
-    blocks, drawn = text.segments(found) + text.how_found(found), list(charts(found).values())
+    blocks, drawn = (
+        text.segments(found, width=sys.maxsize) + text.how_found(found),
+        list(charts(found).values()),
+    )
     if isinstance(result, Segments):
         return [Part("Segments", text.headline(found)), Part("Uplift by segment", blocks, drawn)]
     answer, *evidence = uplift_page.parts(result)
     if result.experiment.unbalanced_scores:
-        return [Part(answer.title, answer.blocks + text.leak()), *evidence]
+        return [Part(answer.title, text.leaks(result) + answer.blocks), *evidence]
     return [
-        Part(answer.title, answer.blocks + text.validation(result)),
+        Part(answer.title, text.leaks(result) + answer.blocks + text.validation(result)),
         Part("Segments", text.headline(found) + blocks, drawn),
         Part("Features", text.features(result)),
         *evidence,

@@ -1,14 +1,17 @@
 """Segments, and what `fit` found, in plain words."""
 
+from textwrap import wrap
+
+from qini.core.intervals import ALPHA
 from qini.render import uplift_text
-from qini.render.blocks import Blocks, paragraph, table
+from qini.render.blocks import Blocks, paragraph, printable, table
 from qini.render.text import number, percent, shared_decimals, with_intervals
 from qini.trees.fitting import FeatureUse, FitReport
 from qini.trees.model import Policy
 from qini.trees.segments import Segments
 
 _MOST_FEATURES = 15
-_LONGEST_RULE = 44  # in a table; longer ones are listed under it
+_RULE_WIDTH = 48
 
 
 def sections(result: Segments | FitReport) -> list[Blocks]:
@@ -16,9 +19,10 @@ def sections(result: Segments | FitReport) -> list[Blocks]:
         return [headline(result), segments(result), how_found(result)]
     *evidence, footnotes = uplift_text.sections(result)
     if result.experiment.unbalanced_scores:
-        return [*evidence, leak(), footnotes]
+        return [leaks(result), *evidence, footnotes]
     parts = [uplift_text.headline, uplift_text.profits, uplift_text.allowance, uplift_text.experiment]
     return [
+        leaks(result),
         *(part(result) for part in parts),
         uplift_text.models(result),
         validation(result),
@@ -28,9 +32,12 @@ def sections(result: Segments | FitReport) -> list[Blocks]:
     ]
 
 
-def leak() -> Blocks:
+def leaks(report: FitReport) -> Blocks:
+    if not (names := [own.name for own in report.features if own.differs_between_arms]):
+        return []
     return paragraph(
-        "A feature measured after treatment can cause this too. Name only those known before it."
+        f"Do not rely on this yet: the arms differ in {', '.join(names)}. Leave out any feature that was "
+        "measured after treatment. If none was, give the propensity or the clusters that were assigned."
     )
 
 
@@ -49,23 +56,19 @@ def headline(found: Segments) -> Blocks:
     return paragraph("No segment is shown to differ in uplift from the rest.")
 
 
-def segments(found: Segments) -> Blocks:
+def segments(found: Segments, width: int = _RULE_WIDTH) -> Blocks:
+    """A rule longer than `width` runs on into further rows."""
     scale, sign, unit = (100, "%", ", points") if found.outcome_is_binary else (1, "", "")
     uplifts = [segment.uplift.times(scale) for segment in found.segments]
     decimals = shared_decimals(uplifts)
-    is_short = all(len(segment.rule) <= _LONGEST_RULE for segment in found.segments)
-    rows = [["Segment", "People", "Treated", "Control", f"Uplift{unit}"]]
-    notes = []
+    rows, notes = [["Segment", "People", "Treated", "Control", f"Uplift{unit}"]], []
     for own, uplift in zip(found.segments, with_intervals(uplifts), strict=True):
         means = [
             "" if mean is None else number(mean * scale, decimals) + sign
             for mean in (own.treated_mean, own.control_mean)
         ]
-        rows.append(
-            [f"{own.number}. {own.rule}" if is_short else str(own.number), percent(own.share), *means, uplift]
-        )
-        notes += paragraph(f"{own.number}. {own.rule}") * (not is_short)
-    for own in found.segments:
+        first, *rest = wrap(printable(f"{own.number}. {own.rule}"), width, subsequent_indent="   ")
+        rows += [[first, percent(own.share), *means, uplift], *([line, "", "", "", ""] for line in rest)]
         if own.uplift.reason is not None:
             notes += paragraph(f"The uplift of segment {own.number} is undefined: {own.uplift.reason}.", "  ")
     return table(rows, "<>>><") + notes
@@ -90,7 +93,10 @@ def features(report: FitReport) -> Blocks:
     rows = [["Feature", "Use by the forest", "Read as"]]
     rows += [[own.name, f"{own.importance:.0%}", _read_as(own)] for own in shown]
     rows += [[f"{len(rest):,} more", f"{sum(own.importance for own in rest):.0%}", ""]] * bool(rest)
-    return table(rows, "<><")
+    (model,) = report.models.values()
+    is_shown = model.p_value < ALPHA and model.qini["unscaled"].value > 0
+    caution = paragraph("The forest is not shown to beat random, so its use of them may be chance.", "  ")
+    return table(rows, "<><") + caution * (not is_shown)
 
 
 def _read_as(feature: FeatureUse) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 
@@ -27,7 +28,7 @@ class Feature:
     name: str
     edges: list[float] | None
     categories: list[str] | None  # from bin 2 on
-    is_flag: bool  # whether it held only 0 and 1
+    flag_words: list[str] | None  # if it held only 0 and 1: how they were written
     rows_missing: int
     rows_pooled: int  # of rare categories
 
@@ -42,16 +43,15 @@ class Feature:
         ordered = np.sort(_numbers(column))
         known = ordered[: np.searchsorted(ordered, np.nan)]
         is_flag = len(known) > 0 and replace(column, values=known, items=None).as_flags() is not None
-        return cls(name, _edges(known), None, is_flag, len(ordered) - len(known), 0)
+        words = _flag_words(column) if is_flag else None
+        return cls(name, _edges(known), None, words, len(ordered) - len(known), 0)
 
     @classmethod
     def _of_categories(cls, name: str, column: Column) -> "Feature":
         counts: Counter[Label] = Counter()
         spellings: dict[Label, str] = {}
-        for item, label, count in zip(
-            column.items or (), column.labels, np.bincount(column.values).tolist(), strict=True
-        ):
-            if label == label:
+        for item, count in zip(column.items or (), np.bincount(column.values).tolist(), strict=True):
+            if (label := _kind(item)) == label:
                 counts[label] += count
                 spelling = str(int(item) if isinstance(item, float) and item.is_integer() else item).strip()
                 spellings[label] = min(spelling, spellings.get(label, spelling))
@@ -59,15 +59,17 @@ class Feature:
         kept = [label for label in commonest if counts[label] >= _FEWEST_IN_CATEGORY]
         pooled = counts.total() - sum(counts[label] for label in kept)
         names = sorted((spellings[label] for label in kept), key=str.casefold)
-        return cls(name, None, names, False, len(column) - counts.total(), pooled)
+        return cls(name, None, names, None, len(column) - counts.total(), pooled)
 
     def cut(self, column: Column) -> Array:
         """Each row's bin."""
         if self.categories is None:
             return _bins_of_numbers(_numbers(column), np.array(self.edges, float))
         column = column.coded()
-        known = {as_label(name): place for place, name in enumerate(self.categories, start=2)}
-        bins = [known.get(label, OTHER) if label == label else MISSING for label in column.labels]
+        known = {_kind(name): place for place, name in enumerate(self.categories, start=2)}
+        bins = [
+            known.get(label, OTHER) if label == label else MISSING for label in map(_kind, column.items or ())
+        ]
         return np.array(bins, np.uint8).take(column.values)
 
 
@@ -105,6 +107,18 @@ class Binning:
         return np.column_stack(
             in_threads(lambda pair: pair[0].cut(table.column(pair[1])), pairs, _threads_for(table, threads))
         )
+
+
+def _kind(item: object) -> Label:
+    """One for all the ways in which programs write a category."""
+    return as_label(" ".join(normalize("NFKC", item).split()) if isinstance(item, str) else item)
+
+
+def _flag_words(column: Column) -> list[str]:
+    words = {str(item).strip().casefold() for item in column.items or ()}
+    if words & {"yes", "no"}:
+        return ["no", "yes"]
+    return ["false", "true"] if words & {"true", "false"} or column.values.dtype == bool else ["0", "1"]
 
 
 def _threads_for(table: FeatureTable, threads: int) -> int:

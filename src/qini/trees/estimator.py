@@ -1,5 +1,6 @@
 """What scikit-learn asks of anything that learns from an experiment."""
 
+from abc import ABC, abstractmethod
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from qini.uplift import qini_coefficient
 _WANTED = {"treatment": True, "sample_weight": True, "propensity": True}
 
 
-class Learner(BaseEstimator):  # type: ignore[misc]
+class Learner(BaseEstimator, ABC):  # type: ignore[misc]
     # Asked for by default, so that routing needs no `set_fit_request`.
     __metadata_request__fit: ClassVar = _WANTED | {"cluster": True}
 
@@ -64,8 +65,9 @@ class Learner(BaseEstimator):  # type: ignore[misc]
             self.feature_names_in_ = np.array(names, object)
         return self
 
+    @abstractmethod
     def _learn(self, training: Training, draw: np.random.Generator) -> None:
-        raise NotImplementedError
+        """Sets the fitted attributes."""
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -15,6 +15,7 @@ from qini.data.file import File
 from qini.data.names import fold as folded
 from qini.data.tables import read_roles, title
 from qini.trees.forest import UpliftForest
+from qini.trees.leaks import differ_between_arms
 from qini.trees.model import Model, Policy
 from qini.trees.options import category_places, check_whole, thread_count
 from qini.trees.segments import Segments
@@ -33,6 +34,7 @@ class FeatureUse:
     categories: int | None  # None for numbers
     rows_missing: int
     rows_pooled: int  # of rare categories
+    differs_between_arms: bool  # as one measured after treatment may
 
 
 @dataclass(frozen=True, repr=False)
@@ -100,9 +102,8 @@ def fit(
     announce("Fitting")
     training = Training.of(table, experiment, used, category_places(table, codes), thread_count(-1))
     fold = fold_of_each(experiment, folds, seed, training.order)
-    learned = training.binning.features
     # A fold must read each feature as the whole does, though it may hold none of its text.
-    kinds = [feature.name for feature in learned if feature.categories is not None]
+    kinds = [feature.name for feature in training.binning.features if feature.categories is not None]
     forest = UpliftForest(categorical=kinds, random_state=seed).fit_checked(training)
     tree = UpliftTree(random_state=seed).fit_checked(training)
     final = np.sort(forest.predict(take_rows(columns, used)))
@@ -115,14 +116,28 @@ def fit(
 
     is_taken = "forest" in {folded(name) for name in names.values()}
     report = judge({"uplift forest" if is_taken else "forest": scores})
-    decision = report.decision
+    decision, uses = report.decision, _uses(training, forest)
+    verdict = "undecided" if any(use.differs_between_arms for use in uses) else decision.verdict
     policy = Policy(
-        decision.verdict,
+        verdict,
         decision.share,
         decision.threshold,
         decision.treated_at_threshold,
         report.terms.share,
     )
+    return FitReport(
+        **vars(report),
+        folds=folds,
+        segments=tree.segments_,
+        features=uses,
+        model=Model(
+            forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
+        ),
+    )
+
+
+def _uses(training: Training, forest: UpliftForest) -> list[FeatureUse]:
+    found = training.binning.features, forest.feature_importances_.tolist(), differ_between_arms(training)
     uses = [
         FeatureUse(
             own.name,
@@ -130,18 +145,11 @@ def fit(
             None if own.categories is None else len(own.categories),
             own.rows_missing,
             own.rows_pooled,
+            differs,
         )
-        for own, share in zip(learned, forest.feature_importances_.tolist(), strict=True)
+        for own, share, differs in zip(*found, strict=True)
     ]
-    return FitReport(
-        **vars(report),
-        folds=folds,
-        segments=tree.segments_,
-        features=sorted(uses, key=lambda use: -use.importance),
-        model=Model(
-            forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
-        ),
-    )
+    return sorted(uses, key=lambda use: -use.importance)
 
 
 def _feature_roles(features: Any, categorical: Any, names: Mapping[str, Any]) -> dict[Any, str]:

@@ -37,8 +37,8 @@ def _range(feature: Feature, first: int, last: int) -> str:
     edges = [f"{edge + 0.0:,.15g}" for edge in feature.edges or ()]
     if first == 1 and last > len(edges):
         return "known"
-    if feature.is_flag:
-        return str(first - 1)
+    if feature.flag_words:
+        return feature.flag_words[first - 1]
     if first == 1:
         return f"at most {edges[last - 1]}"
     return f"above {edges[first - 2]}" + (f" and at most {edges[last - 1]}" if last <= len(edges) else "")
