@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.special import ndtri
 
+from qini.core.arrays import Array
+from qini.trees.binning import Feature
 from qini.trees.training import Training
 
 _FALSE_ALARMS = 0.001  # over all features
@@ -11,16 +13,23 @@ _POOLS = 2000  # a union of independent units is a unit too, and this many show 
 
 def differ_between_arms(training: Training) -> list[bool]:
     """For each feature: whether the treated share differs in a category, or on one side of a cut."""
-    features, is_treated = training.binning.features, training.is_treated
-    surprise = training.weight * (is_treated - np.average(is_treated, weights=training.weight))
+    features, weight, is_treated = training.binning.features, training.weight, training.is_treated
+    chance = np.average(is_treated, weights=weight)
+    # Where a small group happens to lack an arm, its own variance is too low. A fair lot's is not.
+    lot = np.random.default_rng(0).choice([-1, 1], training.units) * np.sqrt(chance * (1 - chance))
+    surprises = weight * (is_treated - chance), weight * training.by_row(lot)
     pool = training.by_row(np.arange(training.units)) % _POOLS
     bar = ndtri(_FALSE_ALARMS / 2 / sum(feature.bins for feature in features)) ** 2
-    found = []
-    for feature, bins in zip(features, training.bins.T, strict=True):
-        sums = np.bincount(pool * feature.bins + bins, surprise, _POOLS * feature.bins).reshape(_POOLS, -1)
-        shares = np.bincount(bins, training.weight, feature.bins) / training.weight.sum()
-        sums -= np.outer(sums.sum(axis=1), shares)
+
+    def differs(feature: Feature, bins: Array) -> bool:
+        place = pool * feature.bins + bins
+        sums = np.array([np.bincount(place, own, _POOLS * feature.bins) for own in surprises])
+        sums = sums.reshape(2, _POOLS, feature.bins)
+        shares = np.bincount(bins, weight, feature.bins) / weight.sum()
+        sums -= sums.sum(axis=2, keepdims=True) * shares
         if feature.categories is None:
-            sums = sums.cumsum(axis=1)[:, np.cumsum(shares) < 1 - 1e-9]
-        found.append(bool((sums.sum(axis=0) ** 2 > bar * np.square(sums).sum(axis=0)).any()))
-    return found
+            sums, shares = sums.cumsum(axis=2), shares.cumsum()
+        variance = np.square(sums).sum(axis=1).max(axis=0)
+        return bool((sums[0].sum(axis=0) ** 2 > bar * variance)[shares < 1 - 1e-9].any())
+
+    return list(map(differs, features, training.bins.T))
