@@ -36,3 +36,19 @@ def campaign():
         "noise": rng.normal(size=3000),
         "w": rng.lognormal(0, 0.5, 3000),
     }
+
+
+@pytest.fixture
+def customers():
+    """Uplift is 30 points in the north and east for those over 40, and nothing elsewhere."""
+    rng = np.random.default_rng(0)
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(21, 61, 4000),
+            "region": rng.choice(["North", "South", "East", "West"], 4000),
+            "income": np.where(rng.random(4000) < 0.1, np.nan, rng.lognormal(3, 0.5, 4000).round(2)),
+        }
+    )
+    truth = 0.3 * ((frame["age"] > 40) & frame["region"].isin(["North", "East"])).to_numpy()
+    treated = (rng.random(4000) < 0.5).astype(int)
+    return frame, (rng.random(4000) < 0.03 + treated * truth).astype(int), treated, truth
