@@ -33,8 +33,7 @@ def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], threads
 def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         four = ir.VectorType(ir.DoubleType(), 4)
-        start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
-        target = builder.bitcast(builder.gep(start, [arguments[1]]), four.as_pointer())
+        target = _address(context, builder, signature, arguments, four.as_pointer())
         vector = ir.Constant(four, None)
         for lane in range(4):
             term = builder.extract_value(arguments[2], lane)
@@ -46,3 +45,26 @@ def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:
 
 # `sums.flat[place : place + 4] += terms` in one step. Numba would take four, and a fit is mostly this.
 add_four: Any = intrinsic(_add_four)
+
+
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, whole, whole, whole])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        # To be read, kept in every cache, and data.
+        builder.call(
+            function, [_address(context, builder, signature, arguments, byte), *map(whole, (0, 3, 1))]
+        )
+
+    return types.void(array, types.int64), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointer: Any) -> Any:
+    """Of `array.flat[place]`, the first two arguments. The array is contiguous."""
+    start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(start, [arguments[1]]), pointer)
+
+
+# Starts `array.flat[place]` on its way from memory. Rows too many for the cache then cost little more.
+prefetch: Any = intrinsic(_prefetch)

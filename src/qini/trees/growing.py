@@ -7,9 +7,11 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.trees.binning import MOST_BINS, Feature
-from qini.trees.compiled import add_four, compiled
+from qini.trees.compiled import add_four, compiled, prefetch
 from qini.trees.nodes import NODE
 from qini.trees.splitting import SQUARED_WEIGHT, TIE, TOTAL, WEIGHT, Rules, best_cut
+
+_AHEAD = 16  # rows
 
 # What is known of a node from the rows that grew it. The last three are of its split.
 FINDING = np.dtype(
@@ -129,7 +131,12 @@ def _grow(
 def _count(sample: _Sample, rows: Array, histogram: Array) -> None:
     bins, value, weight, first_treated, starts = sample
     histogram.fill(0.0)
-    for row in rows:
+    for step, row in enumerate(rows):
+        soon = rows[min(step + _AHEAD, len(rows) - 1)]
+        prefetch(bins, soon * bins.shape[1])
+        prefetch(bins, (soon + 1) * bins.shape[1] - 1)
+        prefetch(value, soon)
+        prefetch(weight, soon)
         own, total = weight[row], weight[row] * value[row]
         terms = own, total, total * value[row], own * own
         arm = starts[-1] if row >= first_treated else 0
@@ -142,7 +149,8 @@ def _partition(bins: Array, rows: Array, spare: Array, feature: int, left: np.ui
     """Puts the left rows first, and counts them. Both sides stay in order, which is kind to the cache."""
     lefts = rights = np.uint64(0)
     column = np.uint64(feature)
-    for row in rows:
+    for step, row in enumerate(rows):
+        prefetch(bins, rows[min(step + 4 * _AHEAD, len(rows) - 1)] * bins.shape[1] + feature)
         is_left = (left >> np.uint64(bins[row, column])) & np.uint64(1)
         rows[lefts] = spare[rights] = row
         lefts += is_left
