@@ -95,7 +95,7 @@ def test_score_refuses_rows_it_cannot_use(rows, message):
 
 
 def test_an_undecided_experiment_marks_nobody_unless_asked(trial):
-    report = trees.fit(trial, outcome="bought", treatment="mailed", features="income", cost=0.075)
+    report = trees.fit(trial, outcome="bought", treatment="mailed", features=trial.columns[2:3], cost=0.075)
     assert report.decision.verdict == "undecided"
     trees.save(report, "model.json")
     command = ["score", "trial.csv", "--model=model.json", "--out=out.csv"]

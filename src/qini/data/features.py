@@ -1,5 +1,6 @@
 """A model's features: any kind of table, read one column at a time so that it is never copied whole."""
 
+import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -11,8 +12,10 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column
+from qini.data.file import File
 from qini.data.names import find_columns
-from qini.data.tables import title
+from qini.data.sample import Sample
+from qini.data.tables import read_roles, title
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,24 @@ def _matrix_columns(given: Any) -> tuple[range, Callable[[int], Any]]:
             "a dict of columns, or an array with a row for each person and a column for each feature."
         )
     return range(matrix.shape[1]), lambda place: matrix[:, place]
+
+
+def is_file(data: Any) -> bool:
+    return isinstance(data, str | os.PathLike | File)
+
+
+def read_features(
+    data: Any, is_category: Mapping[Any, bool], **roles: str | None
+) -> tuple[dict[str, Column], dict[str, Column]]:
+    """The features by name, and the columns of other roles by title.
+
+    Categories are read as text, so that no decimal mark is looked for in them.
+    """
+    role_of = {name: "category" if own else "feature" for name, own in is_category.items()}
+    names = {role: [name for name in role_of if role_of[name] == role] for role in ("feature", "category")}
+    others = read_roles(data, **roles, **names)
+    Sample.of(others)  # which checks that they describe the same rows, and at least one
+    return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others
 
 
 def take_rows(given: Any, keep: Array) -> Any:

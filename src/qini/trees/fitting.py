@@ -1,6 +1,5 @@
 """The whole job: from an experiment with features to a validated decision, segments and a model."""
 
-import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,10 +9,9 @@ from scipy.stats import rankdata
 
 from qini.core.errors import InputError
 from qini.core.progress import announce
-from qini.data.features import FeatureTable, take_rows
-from qini.data.file import File
+from qini.data.features import FeatureTable, is_file, read_features, take_rows
 from qini.data.names import fold as folded
-from qini.data.tables import read_roles, title
+from qini.data.tables import title
 from qini.trees.forest import UpliftForest
 from qini.trees.leaks import differ_between_arms
 from qini.trees.model import Model, Policy
@@ -82,16 +80,10 @@ def fit(
         "cluster": cluster,
         "propensity": propensity,
     }
-    roles = _feature_roles(features, categorical, names)
-    given = read_roles(
-        data, **names, **{role: [n for n in roles if roles[n] == role] for role in ("feature", "category")}
-    )
-    columns = {str(name): given.pop(title(role, name)) for name, role in roles.items()}
-    codes = [
-        str(name)
-        for name, role in roles.items()
-        if role == "category" or folded(name) in _typed_as_categories(data)
-    ]
+    is_category = _named_features(features, categorical, names)
+    columns, given = read_features(data, is_category, **names)
+    typed = _typed_as_categories(data)
+    codes = [str(name) for name, own in is_category.items() if own or folded(name) in typed]
     arms: dict[str, Any] = {"treated": treated, "control": control, "drop_missing": drop_missing}
     table = FeatureTable.of(columns)
     experiment, used = check_trial(given, table, **arms)
@@ -152,30 +144,30 @@ def _uses(training: Training, forest: UpliftForest) -> list[FeatureUse]:
     return sorted(uses, key=lambda use: -use.importance)
 
 
-def _feature_roles(features: Any, categorical: Any, names: Mapping[str, Any]) -> dict[Any, str]:
-    """Categories are read as text, so that no decimal mark is looked for in them."""
-    plain, codes = ([own] if isinstance(own, str) else list(own or ()) for own in (features, categorical))
-    coded = set(map(folded, codes))
-    roles = {name: "feature" for name in plain if folded(name) not in coded} | dict.fromkeys(
-        codes, "category"
+def _named_features(features: Any, categorical: Any, names: Mapping[str, Any]) -> dict[Any, bool]:
+    """Each, with whether it was named as a category."""
+    plain, codes = (
+        [own] if isinstance(own, str) else [] if own is None else list(own) for own in (features, categorical)
     )
-    if not 1 <= len(roles) <= MOST_FEATURES:
+    coded = set(map(folded, codes))
+    named = {name: False for name in plain if folded(name) not in coded} | dict.fromkeys(codes, True)
+    if not 1 <= len(named) <= MOST_FEATURES:
         raise InputError(
-            f"{len(roles):,} features are named. Name from 1 to {MOST_FEATURES:,} columns that were known "
+            f"{len(named):,} features are named. Name from 1 to {MOST_FEATURES:,} columns that were known "
             "before treatment, with features= (--feature). They are never guessed, since another outcome "
             "among them would spoil the result."
         )
     for role in ("outcome", "treatment"):
-        if folded(names[role]) in map(folded, roles):
+        if folded(names[role]) in map(folded, named):
             raise InputError(
                 f"Column {names[role]!r} is the {role}, and cannot be a feature. Name only what was known "
                 "before treatment."
             )
-    return roles
+    return named
 
 
 def _typed_as_categories(data: Any) -> set[str]:
-    if isinstance(data, str | os.PathLike | File | Mapping):
+    if is_file(data) or isinstance(data, Mapping):
         return set()
     table = FeatureTable.of(data)
     return {folded(table.names[place]) for place in table.typed_as_categories}

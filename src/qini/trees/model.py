@@ -1,6 +1,5 @@
 """A fitted model, as it is saved and applied to new people."""
 
-import os
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,10 +9,8 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.results import FORMAT
 from qini.data.columns import Column
-from qini.data.features import FeatureTable
-from qini.data.file import File
+from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.sample import Sample
-from qini.data.tables import read_roles, title
 from qini.trees.binning import MISSING, OTHER
 from qini.trees.options import thread_count
 from qini.trees.predictor import Predictor
@@ -73,16 +70,12 @@ class Model:
 
     def read(self, data: Any, id: str | None = None) -> tuple[Any, Column | None]:
         """A file's features, each as the kind it was, and its identifiers. A table is left as it is."""
-        if not isinstance(data, str | os.PathLike | File):
+        if not is_file(data):
             return data, None
-        features = self.uplift.binning.features
-        roles = {own.name: "feature" if own.categories is None else "category" for own in features}
-        names = {role: [name for name in roles if roles[name] == role] for role in ("feature", "category")}
-        sample = Sample.of(columns := read_roles(data, **names, id=id))
-        sample.complete(sample.named("id"), None)
-        return {name: columns[title(role, name)] for name, role in roles.items()}, columns.get(
-            title("id", id)
-        )
+        kinds = {own.name: own.categories is not None for own in self.uplift.binning.features}
+        features, others = read_features(data, kinds, id=id)
+        Sample(others).complete(list(others), None)
+        return features, next(iter(others.values()), None)
 
     def unfamiliar(self, X: Any) -> dict[str, dict[str, int]]:
         """By feature, the rows `missing` where none was in training, and those of `new` or rare kinds."""
