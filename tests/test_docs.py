@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from qini import inequality, ranking, uplift
+from qini import inequality, ranking, trees, uplift
 from qini.cli import main
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -31,3 +31,8 @@ def test_the_api_page_has_every_public_function():
     page = (ROOT / "docs" / "api.md").read_text(encoding="utf-8")
     names = [name for module in (uplift, inequality, ranking) for name in module.__all__ if name.islower()]
     assert [name for name in names if f"`{name}" not in page] == []
+
+
+def test_the_trees_page_has_every_public_name():
+    page = (ROOT / "docs" / "trees.md").read_text(encoding="utf-8")
+    assert [name for name in trees.__all__ if f"`{name}" not in page] == []

@@ -12,6 +12,7 @@ import tree_simulation
 from qini import InputError, trees
 from qini.trees.model_file import checksum
 from test_cli import run
+from test_docs import ROOT, blocks
 
 KEPT_MODEL = Path(__file__).with_name("model_format_1.json")
 FIT = ["--outcome=bought", "--treatment=mailed", "--feature=age", "--feature=income", "--category=region"]
@@ -43,6 +44,8 @@ def test_from_the_raw_hillstrom_file_to_a_list(shared, tmp_path):
     arms = ["--treated=Womens E-Mail", "--control=No E-Mail"]
     text = run(*command, *arms, "--cost=0.1", "--value=3", "--model", model).stdout
     assert text.startswith("Treat the top 55% by forest")
+    (shown,) = blocks(ROOT / "docs" / "trees.md", "text")
+    assert [line for line in shown.splitlines()[1:] if line not in text] == []
     assert "21,307 in other arms" in text
     assert "1. womens is 1" in text
     assert "64,000 people" in run("score", file, "--model", model, "--out", out).stdout
