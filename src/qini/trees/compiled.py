@@ -1,0 +1,70 @@
+"""How the inner loops are compiled, and spread over threads."""
+
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar, cast
+
+from llvmlite import ir  # type: ignore[import-not-found,import-untyped,unused-ignore]
+from numba import njit, types
+from numba.extending import intrinsic
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+def compiled(function: _Function) -> _Function:
+    """Without the GIL or checks of bounds, and kept on disk if any folder can be written to."""
+    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
+    try:
+        return cast(_Function, njit(cache=True, **options)(function))
+    except RuntimeError:
+        return cast(_Function, njit(**options)(function))
+
+
+def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> list[_Result]:
+    """In order. Numba's own threads would not survive a fork, nor being started from two threads."""
+    if threads == 1:
+        return list(map(work, items))
+    with ThreadPoolExecutor(threads) as pool:
+        return list(pool.map(work, items))
+
+
+def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        four = ir.VectorType(ir.DoubleType(), 4)
+        target = _address(context, builder, signature, arguments, four.as_pointer())
+        vector = ir.Constant(four, None)
+        for lane in range(4):
+            term = builder.extract_value(arguments[2], lane)
+            vector = builder.insert_element(vector, term, ir.Constant(ir.IntType(32), lane))
+        builder.store(builder.fadd(builder.load(target, align=8), vector), target, align=8)
+
+    return types.void(sums, types.int64, terms), emit
+
+
+# `sums.flat[place : place + 4] += terms` in one step. Numba would take four, and a fit is mostly this.
+add_four: Any = intrinsic(_add_four)
+
+
+def _prefetch(_: Any, array: Any, place: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        byte, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [byte, whole, whole, whole])
+        function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
+        # To be read, kept in every cache, and data.
+        builder.call(
+            function, [_address(context, builder, signature, arguments, byte), *map(whole, (0, 3, 1))]
+        )
+
+    return types.void(array, types.int64), emit
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointer: Any) -> Any:
+    """Of `array.flat[place]`, the first two arguments. The array is contiguous."""
+    start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
+    return builder.bitcast(builder.gep(start, [arguments[1]]), pointer)
+
+
+# Starts `array.flat[place]` on its way from memory. Rows too many for the cache then cost little more.
+prefetch: Any = intrinsic(_prefetch)

@@ -1,0 +1,173 @@
+"""The whole job: from an experiment with features to a validated decision, segments and a model."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.stats import rankdata
+
+from qini.core.errors import InputError
+from qini.core.progress import announce
+from qini.data.features import FeatureTable, is_file, read_features, take_rows
+from qini.data.names import fold as folded
+from qini.data.tables import title
+from qini.trees.forest import UpliftForest
+from qini.trees.leaks import differ_between_arms
+from qini.trees.model import Model, Policy
+from qini.trees.options import category_places, check_whole, thread_count
+from qini.trees.segments import Segments
+from qini.trees.training import Training, check_trial
+from qini.trees.tree import UpliftTree
+from qini.trees.validation import FOLDS, fold_of_each, judging, scores_by_fold
+from qini.uplift import Report
+
+MOST_FEATURES = 1000
+
+
+@dataclass(frozen=True)
+class FeatureUse:
+    name: str
+    importance: float  # its share of the variation in the forest's steps
+    categories: int | None  # None for numbers
+    rows_missing: int
+    rows_pooled: int  # of rare categories
+    differs_between_arms: bool  # as one measured after treatment may
+
+
+@dataclass(frozen=True, repr=False)
+class FitReport(Report):
+    """An uplift report on the forest's cross-fitted scores, and what was learned from all the rows."""
+
+    folds: int
+    segments: Segments
+    features: list[FeatureUse]  # the most important first
+    model: Model = field(repr=False, compare=False)
+
+
+def fit(
+    data: Any,
+    *,
+    outcome: str,
+    treatment: str,
+    features: str | Iterable[str],
+    categorical: str | Iterable[str] = (),
+    weight: str | None = None,
+    cluster: str | None = None,
+    propensity: str | None = None,
+    treated: object = None,
+    control: object = None,
+    drop_missing: bool = False,
+    folds: int = FOLDS,
+    seed: int = 0,
+    **terms: float | None,
+) -> FitReport:
+    """Fit a forest and a tree, and say whether the forest's ranking is worth acting on.
+
+    Args:
+        data: A data frame, a dict of columns, or a file's path.
+        features: Columns known before treatment. Another outcome among them would spoil the result.
+        categorical: Features whose numbers are codes. They need not be in `features` too.
+        drop_missing: Leave out rows that lack anything but a feature, rather than refuse.
+        folds: As for `cross_fit`.
+        terms: `cost`, `value`, `share` and `audience`. They and the rest are as for `uplift.evaluate`.
+    """
+    check_whole("seed", seed, 0, 2**32 - 1)
+    names = {
+        "outcome": outcome,
+        "treatment": treatment,
+        "weight": weight,
+        "cluster": cluster,
+        "propensity": propensity,
+    }
+    is_category = _named_features(features, categorical, names)
+    columns, given = read_features(data, is_category, **names)
+    typed = _typed_as_categories(data)
+    codes = [str(name) for name, own in is_category.items() if own or folded(name) in typed]
+    arms: dict[str, Any] = {"treated": treated, "control": control, "drop_missing": drop_missing}
+    table = FeatureTable.of(columns)
+    experiment, used = check_trial(given, table, **arms)
+    judge = judging(
+        {role: given.get(title(role, name)) for role, name in names.items()}, names, used, **arms, **terms
+    )
+
+    announce("Fitting")
+    training = Training.of(table, experiment, used, category_places(table, codes), thread_count(-1))
+    fold = fold_of_each(experiment, folds, seed, training.order)
+    # A fold must read each feature as the whole does, though it may hold none of its text.
+    kinds = [feature.name for feature in training.binning.features if feature.categories is not None]
+    forest = UpliftForest(categorical=kinds, random_state=seed).fit_checked(training)
+    tree = UpliftTree(random_state=seed).fit_checked(training)
+    final = np.sort(forest.predict(take_rows(columns, used)))
+    scores = np.empty(len(fold))
+    for place, (scored, own) in enumerate(scores_by_fold(forest, columns, experiment, used, fold)):
+        # Each score becomes the final model's at the same rank, so that a threshold holds for that model.
+        # The folds' ranks interleave, or they would tie.
+        rank = rankdata(own) - (place + 0.5) / folds
+        scores[scored] = final[(rank / len(own) * len(final)).astype(int)]
+
+    is_taken = "forest" in {folded(name) for name in names.values()}
+    report = judge({"uplift forest" if is_taken else "forest": scores})
+    decision, uses = report.decision, _uses(training, forest)
+    verdict = "undecided" if any(use.differs_between_arms for use in uses) else decision.verdict
+    policy = Policy(
+        verdict,
+        decision.share,
+        decision.threshold,
+        decision.treated_at_threshold,
+        report.terms.share,
+    )
+    return FitReport(
+        **vars(report),
+        folds=folds,
+        segments=tree.segments_,
+        features=uses,
+        model=Model(
+            forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
+        ),
+    )
+
+
+def _uses(training: Training, forest: UpliftForest) -> list[FeatureUse]:
+    found = training.binning.features, forest.feature_importances_.tolist(), differ_between_arms(training)
+    uses = [
+        FeatureUse(
+            own.name,
+            share,
+            None if own.categories is None else len(own.categories),
+            own.rows_missing,
+            own.rows_pooled,
+            differs,
+        )
+        for own, share, differs in zip(*found, strict=True)
+    ]
+    return sorted(uses, key=lambda use: -use.importance)
+
+
+def _named_features(features: Any, categorical: Any, names: Mapping[str, Any]) -> dict[Any, bool]:
+    """Each, with whether it was named as a category."""
+    plain, codes = (
+        [own] if isinstance(own, str) else [] if own is None else list(own) for own in (features, categorical)
+    )
+    coded = set(map(folded, codes))
+    named = {name: False for name in plain if folded(name) not in coded} | dict.fromkeys(codes, True)
+    if not 1 <= len(named) <= MOST_FEATURES:
+        raise InputError(
+            f"{len(named):,} features are named. Name from 1 to {MOST_FEATURES:,} columns that were known "
+            "before treatment, with features= (--feature). They are never guessed, since another outcome "
+            "among them would spoil the result."
+        )
+    for role in ("outcome", "treatment"):
+        if folded(names[role]) in map(folded, named):
+            raise InputError(
+                f"Column {names[role]!r} is the {role}, and cannot be a feature. Name only what was known "
+                "before treatment."
+            )
+    return named
+
+
+def _typed_as_categories(data: Any) -> set[str]:
+    if is_file(data) or isinstance(data, Mapping):
+        return set()
+    table = FeatureTable.of(data)
+    return {folded(table.names[place]) for place in table.typed_as_categories}
