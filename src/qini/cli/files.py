@@ -2,10 +2,8 @@
 
 import csv
 import json
-import os
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -13,23 +11,6 @@ from qini.core.errors import InputError
 
 # A spreadsheet would run a cell that starts so, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+][\d.]+$)[-+=@\t\r]")
-
-
-@contextmanager
-def replacing(target: str, *sources: str) -> Iterator[Path]:
-    """A path to write to. It takes the target's place only once it is whole."""
-    path = Path(target)
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in sources):
-        raise InputError(f"{target} is an input, and would be lost. Write to another file.")
-    draft = path.parent / f".{path.name}.{os.getpid()}{path.suffix}"
-    try:
-        try:
-            yield draft
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
 
 
 def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -13,9 +13,9 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column
 from qini.data.file import File
-from qini.data.names import find_columns
+from qini.data.names import find_columns, title
 from qini.data.sample import Sample
-from qini.data.tables import read_roles, title
+from qini.data.tables import read_roles
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.data.features import FeatureTable, is_file, read_features, take_rows
 from qini.data.names import fold as folded
-from qini.data.tables import title
+from qini.data.names import title
 from qini.trees.forest import UpliftForest
 from qini.trees.leaks import differ_between_arms
 from qini.trees.model import Model, Policy
