@@ -286,3 +286,9 @@ def test_rows_too_light_for_rounding_count_for_nothing(campaign):
         for tiny in (0, 1e-17)
     ]
     assert (autocs[1].value, autocs[1].se) == pytest.approx((autocs[0].value, autocs[0].se), rel=1e-3)
+
+
+def test_an_arm_of_no_weight_to_speak_of_is_refused(campaign):
+    lopsided = campaign | {"w": np.where(campaign["t"], 1e20, 1e-20)}
+    with pytest.raises(InputError, match="One arm has under a billionth"):
+        uplift.evaluate(lopsided, outcome="y", treatment="t", scores="good", weight="w")

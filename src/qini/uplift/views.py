@@ -12,8 +12,9 @@ import numpy as np
 from qini.core.arrays import Array, dot
 from qini.core.cells import Sampling
 from qini.core.clusters import Clusters
+from qini.core.errors import InputError
 from qini.core.tally import Order, Rows
-from qini.data.experiment import Experiment
+from qini.data.experiment import SUREST, Experiment
 from qini.uplift.balance import Lot
 
 
@@ -93,6 +94,8 @@ class Views:
         # The arms' means stand in for missing predictions, so that shifting the outcome changes nothing.
         baseline = self._baseline(*self.arm_means) if self.experiment.predictions is None else 0.0
         if (chance := self._one_chance) is not None:
+            if not SUREST <= chance <= 1 - SUREST:
+                raise InputError("One arm has under a billionth of the weight. Check the weight column.")
             by_total = np.array([-1 / (1 - chance), 1 / chance])
             by_chance = np.outer([baseline, -1], by_total**2) if self.experiment.propensity is None else None
             return Effects(self.gains, np.outer([-baseline, 1], by_total), by_chance)
