@@ -29,7 +29,7 @@ def enter_environment():
         return
     if sys.version_info < (3, 12):
         sys.exit("Run this with Python 3.12 or newer, which libuplift needs.")
-    venv.create(ENVIRONMENT, with_pip=True)
+    venv.create(ENVIRONMENT, with_pip=True, symlinks=os.name != "nt")
     python = ENVIRONMENT / ("Scripts" if os.name == "nt" else "bin") / "python"
     # Installed as users have it, compiled, and afresh each time.
     subprocess.run([python, "-m", "pip", "install", "--quiet", ROOT, *PEERS], check=True)
