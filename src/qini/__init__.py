@@ -2,12 +2,15 @@
 
 from importlib import import_module
 from types import ModuleType
+from typing import TYPE_CHECKING
 
-from qini import inequality, ranking, uplift
 from qini.core.errors import InputError, UndefinedWarning
 from qini.core.results import Comparison, Curve, Estimate
 from qini.core.version import __version__
 from qini.data.file import File
+
+if TYPE_CHECKING:
+    from qini import inequality, ranking, uplift
 
 __all__ = [
     "Comparison",
@@ -24,7 +27,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> ModuleType:
-    # Only when asked for: it loads scikit-learn and Numba, which are slow to import and may be absent.
-    if name == "trees":
-        return import_module("qini.trees")
+    # Only when asked for: importing is half of a command's time, and what trees need may be absent.
+    if name in ("inequality", "ranking", "trees", "uplift"):
+        return import_module(f"qini.{name}")
     raise AttributeError(f"module 'qini' has no attribute {name!r}")

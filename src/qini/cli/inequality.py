@@ -5,13 +5,13 @@ from typing import Any
 import click
 from click import option
 
+import qini
 from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
 from qini.cli.size import may_use_duckdb
 from qini.core.errors import InputError
 from qini.core.results import Result
 from qini.data.file import File
 from qini.data.tables import read_roles
-from qini.inequality import evaluate, from_brackets, from_groups
 
 _GROUPS = {"population", "income", "means"}
 _BRACKETS = {"lower", "counts", "means", "overall_mean"}
@@ -53,7 +53,7 @@ def inequality(file: File, **options: Any) -> Result:
 
 def _measure(file: File, given: dict[str, Any]) -> Result:
     if "value" in given and not given.keys() & (_GROUPS | _BRACKETS):
-        return evaluate(file, **given)
+        return qini.inequality.evaluate(file, **given)
     are_groups = "population" in given and given.keys() <= _GROUPS
     if not are_groups and not {"lower", "counts"} <= given.keys() <= _BRACKETS:
         raise InputError(
@@ -62,4 +62,6 @@ def _measure(file: File, given: dict[str, Any]) -> Result:
         )
     overall_mean = given.pop("overall_mean", None)
     columns = dict(zip(given, read_roles(file, **given).values(), strict=True))
-    return from_groups(**columns) if are_groups else from_brackets(**columns, overall_mean=overall_mean)
+    if are_groups:
+        return qini.inequality.from_groups(**columns)
+    return qini.inequality.from_brackets(**columns, overall_mean=overall_mean)

@@ -4,11 +4,11 @@ from typing import Any
 
 import click
 
+import qini
 from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
 from qini.cli.size import may_use_duckdb
 from qini.core.results import Result
 from qini.data.file import File
-from qini.ranking import evaluate
 
 
 @click.command()
@@ -28,4 +28,4 @@ def ranking(file: File, **options: Any) -> Result:
     FILE has one row for each case: CSV, Parquet (a file, folder or quoted pattern), Excel, or - for
     standard input.
     """
-    return evaluate(file, **options)
+    return qini.ranking.evaluate(file, **options)

@@ -62,6 +62,8 @@ class Column:
 
     @classmethod
     def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
+        if type(given) is np.ndarray and given.ndim == 1 and given.dtype in (bool, int, float):
+            return cls(name, np.ascontiguousarray(given))  # the checks below would show on a short array
         index = given.index if hasattr(given, "iloc") else None
         if hasattr(getattr(given, "type", None), "index_type"):
             given = given.cast(given.type.value_type)  # Arrow would give a dictionary's nulls a label

@@ -20,6 +20,11 @@ class Sample:
     columns: dict[str, Column]
     left_out: Counter[str] = field(default_factory=Counter)
 
+    def __post_init__(self) -> None:
+        self._by_role: dict[str, list[str]] = {}
+        for name in self.columns:
+            self._by_role.setdefault(name.partition(" ")[0], []).append(name)
+
     @classmethod
     def of(cls, given: Mapping[str, Any]) -> "Sample":
         """From columns by the names errors should use, once they are known to describe the same rows."""
@@ -47,10 +52,10 @@ class Sample:
         return next(iter(self.columns.values())).count(rows)
 
     def named(self, role: str) -> list[str]:
-        return [name for name in self.columns if name.partition(" ")[0] == role]
+        return self._by_role.get(role, [])
 
     def column(self, role: str) -> Column | None:
-        return next((self.columns[name] for name in self.named(role)), None)
+        return self.required(role) if role in self._by_role else None
 
     def required(self, role: str) -> Column:
         return self.columns[self.named(role)[0]]

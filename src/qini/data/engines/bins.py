@@ -58,7 +58,9 @@ class Bins:
 
     def parts(self, cuts: Array, is_rough: bool) -> Array:
         """Into how many to cut each: finely near the ends, and where the top shares `cuts` run out."""
-        wanted = np.clip(self._from_an_end() / 150, 1e-6, 1 / 4096)
+        # A trend within bins errs by their squared size, which must shrink as the standard error does.
+        usual = 1 / max(FEW, 32 * self.count.sum() ** 0.25)
+        wanted = np.clip(self._from_an_end() / 150, 1e-6, usual)
         at_cut = np.searchsorted(self.share.cumsum(), 1 - cuts).clip(0, len(wanted) - 1)
         np.minimum.at(wanted, at_cut, 5e-5 * cuts)
         parts = np.minimum(np.ceil(self.share / wanted), np.maximum(2048, 32_768 * self.share).round())
