@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from io import BytesIO
 from xml.etree import ElementTree
 
 import numpy as np
@@ -13,6 +14,7 @@ import pytest
 from click.testing import CliRunner
 from matplotlib.figure import Figure
 from playwright.sync_api import sync_playwright
+from pypdf import PdfReader
 from scipy import stats
 
 from qini import InputError, inequality, ranking, uplift
@@ -191,5 +193,8 @@ def test_pages_in_a_browser(data, browser, kind):
     page.emulate_media(media="print")
     page.set_viewport_size({"width": 672, "height": 800})  # A4 inside its margins
     assert page.evaluate("document.documentElement.scrollWidth") <= 672
-    assert page.pdf(format="A4").startswith(b"%PDF")
+    headings = set(page.locator("h2").all_inner_texts())
+    for paper in ("A4", "Letter"):
+        for sheet in PdfReader(BytesIO(page.pdf(format=paper))).pages:
+            assert sheet.extract_text().splitlines()[-1].strip() not in headings
     page.close()

@@ -123,7 +123,9 @@ def _trust(report: Report) -> Blocks:
 def _nothing_open(report: Report) -> Blocks:
     if report.decision.verdict == "undecided":
         return paragraph("To size an experiment that could tell, use qini plan.")
-    return paragraph("No comparison with the leading ranking waits for more people.")
+    return (
+        paragraph("No comparison with the leading ranking needs more people.") if report.comparisons else []
+    )
 
 
 def _coefficients(report: Report) -> Blocks:
