@@ -119,7 +119,11 @@ CASES = {
     "pricing": partial(ranking_of, outcome="spend", weight="w", premium="premium", scores=["b", "c"]),
     "inequality by group": partial(inequality_of, by="region", weight="w", category="sex"),
     "survey": partial(inequality_of, weight="w", strata="region", cluster="home", by="sex"),
-    "two incomes": partial(inequality_of, value=["income", "net"]),
+    "two incomes": partial(inequality_of, value=["income", "net"], rank_by="c"),
+    "sources with a rest": partial(inequality_of, sources=["net", "spend"], weight="w", category="sex"),
+    "ranked groups": partial(
+        inequality_of, sources="net", rank_by="b", by="sex", cluster="store", weight="w"
+    ),
 }
 
 
@@ -192,6 +196,25 @@ def test_binned_incomes_err_by_less_than_is_stated(in_engine, fetched):
     assert len(fetched) <= 4
 
 
+def test_binned_sources_and_ranks_err_by_less_than_is_stated(in_engine, fetched):
+    rng, rows = np.random.default_rng(3), 300_000
+    wage, rent = rng.lognormal(9, 0.7, rows), rng.pareto(2, rows) * 1e4 * (rng.random(rows) < 0.2)
+    parts = {"wage": wage, "rent": rent, "tax": -0.2 * wage * rng.random(rows)}
+    table = pl.DataFrame(parts | {"income": sum(parts.values()), "age": np.log(wage) + rng.normal(size=rows)})
+    found, exact = (
+        inequality_of(data, sources=list(parts), rank_by="age") for data in (in_engine(table), table)
+    )
+    assert list(found.sources) == list(parts)
+    assert set(found.binned) == {"income", "age", "wage", "rent"}
+    assert max(own.error_over_se for own in found.binned.values()) < 0.01
+    assert abs(found.concentration_index.value - exact.concentration_index.value) <= found.binned["age"].error
+    for name in parts:
+        for a, b in zip(vars(found.sources[name]).values(), vars(exact.sources[name]).values(), strict=True):
+            assert a.reason == b.reason
+            assert a.reason or (a.value, a.se) == pytest.approx((b.value, b.se), abs=0.01 * b.se)
+    assert len(fetched) <= 4
+
+
 def test_many_clusters_are_exact_for_rankings_and_pooled_for_profits(in_engine):
     table = people(40_000, homes=15_000)
     evaluate = partial(uplift_of, cluster="home", scores=["b", "c"])
@@ -257,7 +280,14 @@ def test_odd_names_and_types_are_read(in_engine):
 
 def test_what_needs_rows_in_memory_says_so(in_engine):
     with pytest.raises(InputError, match="need the rows in memory"):
-        inequality_of(in_engine(people(50)), sources="net")
+        uplift.evaluate_offers(
+            in_engine(people(50)),
+            outcome="y",
+            treatment="t",
+            control=False,
+            scores={True: "a"},
+            costs={True: 1},
+        )
 
 
 def test_rows_that_change_between_passes_are_refused():

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
 
-_NEEDS_ROWS = "Offers, assignment, grouped tables, sources and rank_by need the rows in memory."
+_NEEDS_ROWS = "Offers, assignment, trees and grouped tables need the rows in memory."
 # No column can be two of these.
 _EXCLUSIVE_ROLES = {"outcome", "treatment", "score"}
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import combinations
 from statistics import NormalDist
 
@@ -58,7 +59,7 @@ class _Pair:
             for own in (a.domain, b.domain)
         )
         # Groups may share clusters, and columns share every row.
-        self._part = a.domain.part.joined(b.domain.part)
+        self._joined = cache(lambda first, second: first.part.joined(second.part))
 
     def gap(self, name: str) -> tuple[float, Noise] | None:
         a, b = self.a.measures[name], self.b.measures[name]
@@ -66,8 +67,9 @@ class _Pair:
             return None
         if min(self.a.domain.part.count, self.b.domain.part.count) < 2:
             return None
+        part = self._joined(self.a.domain.holding(name), self.b.domain.holding(name))
         with np.errstate(all="ignore"):
-            noise = self._part.noise(self._part.totals(np.concatenate([a.influence, -b.influence])), CAUTION)
+            noise = part.noise(part.totals(np.concatenate([a.influence, -b.influence])), CAUTION)
         return (a.value - b.value, noise) if math.isfinite(noise.padding) else None
 
     def test(self, name: str) -> Test:

@@ -19,6 +19,7 @@ from qini.core.tally import Rows
 from qini.inequality.domain import Domain, attempt
 from qini.inequality.indexes import Incomes, check_mean, entropy_slopes, entropy_terms
 from qini.inequality.report import Source, Split
+from qini.inequality.survey import Portion
 
 
 class GroupSplit:
@@ -89,32 +90,28 @@ class GroupSplit:
         return Linearized(value, self._shares * (terms - value - alpha * value * self._whole.incomes.excess))
 
 
-def split_source(whole: Domain, amounts: Array) -> Source:
+def split_source(whole: Domain, source: Portion) -> Source:
     """Lerman and Yitzhaki's: a source adds its share times its concentration among people ranked by total."""
-    rows = replace(whole.lineup.rows, value=amounts.take(whole.members))
-    by_total, by_itself = Lineup.of(whole.lineup.rows.value, rows), Lineup.of(rows.value, rows)
+    whole, alone = whole if source.totals is None else Domain(*source.totals), Domain(*source.alone)
+    rows = replace(whole.lineup.rows, value=source.amounts.take(whole.members))
+    by_total = Lineup.of(whole.lineup.rows.value, rows)
     mean, lead = by_total.unsorted(by_total.mean), by_total.unsorted(by_total.lead())
 
-    def gini() -> Linearized:
-        check_mean(mean.value, amounts.min())
-        return by_itself.unsorted(by_itself.lead()) / mean
-
     def concentration() -> Linearized:
-        if abs(mean.value) <= 1e-14 * np.abs(amounts).max():  # a negative total, as of a tax, will do
+        if abs(mean.value) <= 1e-14 * np.abs(rows.value).max():  # a negative total, as of a tax, will do
             raise Undefined("the source adds up to zero")
         return lead / mean
 
     def marginal_effect() -> Linearized:
         return _over_mean(whole, lead) - _over_mean(whole, mean) * whole.lorenz.gini
 
-    makers = (
-        partial(_over_mean, whole, mean),
-        gini,
-        concentration,
-        partial(_over_mean, whole, lead),
-        marginal_effect,
+    return Source(
+        share=_estimate(whole, partial(_over_mean, whole, mean)),
+        gini=alone.estimate(attempt(alone.gini)),
+        concentration=_estimate(whole, concentration),
+        contribution=_estimate(whole, partial(_over_mean, whole, lead)),
+        marginal_effect=_estimate(whole, marginal_effect),
     )
-    return Source(*(_estimate(whole, make) for make in makers))
 
 
 def _over_mean(whole: Domain, amount: Linearized) -> Linearized:

@@ -36,12 +36,19 @@ class Wanted:
 
 
 class Domain:
-    def __init__(self, rows: Rows, design: Design, members: Array | None = None) -> None:
+    def __init__(
+        self, rows: Rows, design: Design, members: Array | None = None, ranked: "Domain | None" = None
+    ) -> None:
+        """`ranked` holds the same people for the concentration index, if these rows cannot."""
         self.lorenz = Lorenz.of(rows if members is None else rows.take(members))
         self.lineup = self.lorenz.lineup
         # Every influence below is in rising order of value.
         self.members = self.lineup.order if members is None else members.take(self.lineup.order)
-        self.part = design.part(self.members)
+        self.part, self._ranked = design.part(self.members), ranked
+
+    def holding(self, measure: str) -> "Domain":
+        """The domain whose units the measure's totals are of."""
+        return self._ranked if self._ranked and measure == "concentration_index" else self
 
     @cached_property
     def incomes(self) -> Incomes:
@@ -56,7 +63,7 @@ class Domain:
         """One at a time, so that only one's totals need be in memory."""
         makers: dict[str, Callable[[], Measured]] = {
             "mean": lambda: self._mean,
-            "gini": self._gini,
+            "gini": self.gini,
             "theil": lambda: self.summed(indexes.generalized_entropy(self.incomes, 1)),
             "mean_log_deviation": lambda: self.summed(indexes.generalized_entropy(self.incomes, 0)),
             "generalized_entropy": lambda: self.summed(
@@ -69,7 +76,7 @@ class Domain:
         makers |= {f"top {top:g}": partial(self._top_share, top) for top in wanted.top}
         makers |= {f"bottom {cut:g}": partial(self._share_below, cut, smooth=True) for cut in DECILES}
         if wanted.rank_by is not None:
-            makers["concentration_index"] = partial(self._concentration, wanted.rank_by)
+            makers["concentration_index"] = partial((self._ranked or self)._concentration, wanted.rank_by)
         if wanted.category is not None:
             makers["entropy"] = partial(self._entropy, wanted.category, normalized=False)
             makers["normalized_entropy"] = partial(self._entropy, wanted.category, normalized=True)
@@ -119,7 +126,7 @@ class Domain:
         totals /= mean.value
         return Linearized(share, totals)
 
-    def _gini(self) -> Linearized:
+    def gini(self) -> Linearized:
         return self._over_mean(self.lineup.lead()).times(-1)  # the rows rise
 
     def _over_mean(self, lead: Linearized) -> Linearized:

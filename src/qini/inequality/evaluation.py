@@ -5,14 +5,8 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from qini.core.arrays import Array
-from qini.core.design import Design
 from qini.core.errors import InputError
 from qini.core.progress import announce
-from qini.core.sort import sort_rows
-from qini.core.tally import Rows
 from qini.data.options import check_finite, check_share
 from qini.data.records import Records
 from qini.data.sample import MISSING, ZERO_WEIGHT
@@ -21,11 +15,9 @@ from qini.inequality.contrasts import MOST_COMPARED, Contestant, contrast
 from qini.inequality.decomposition import GroupSplit, split_source
 from qini.inequality.domain import Domain, Wanted
 from qini.inequality.measures import check_epsilon
-from qini.inequality.report import Report, Settings, Source, Summary
+from qini.inequality.report import Report, Settings, Summary
 from qini.inequality.summary import summarize
 from qini.inequality.survey import Survey
-
-_UNNAMED_SOURCE = "(the rest)"
 
 
 def evaluate(
@@ -80,7 +72,7 @@ def evaluate(
     names = {role: None if name is None else str(name) for role, name in roles.items()}
     settings = Settings(str(values[0]), **names, alpha=alpha, epsilon=epsilon)
     columns = {"value": values, "source": sources, **roles}
-    with open_roles(data, columns, engines=not sources and rank_by is None) as source:
+    with open_roles(data, columns) as source:
         if not isinstance(source, dict):
             from qini.inequality.in_engine import EngineSurvey, take_census  # Narwhals is slow to import
         records = Records.of(
@@ -91,23 +83,21 @@ def evaluate(
             return measure(survey)
         in_engine = EngineSurvey(source, records, survey)
         report = in_engine.settle(measure)
-        return replace(report, binned=in_engine.binned(report.columns or {settings.value: report}))
+        return replace(report, binned=in_engine.binned(report))
 
 
 def _report(settings: Settings, top: list[float], records: Records, survey: Survey) -> Report:
-    design, first, are_several = survey.design, survey.columns[settings.value], len(survey.columns) > 1
-    summarizer = _Summarizer(
-        design, Wanted(settings.alpha, settings.epsilon, top, survey.rank_by, survey.category)
-    )
+    design, are_several, rank_by = survey.design, len(survey.columns) > 1, (survey.ranked or survey).rank_by
+    summarizer = _Summarizer(Wanted(settings.alpha, settings.epsilon, top, rank_by, survey.category))
     announce("Measuring")
-    whole, columns = Domain(first.rows, design, first.members), {}
+    whole, columns = survey.domain(settings.value), {}
     for name, own in survey.columns.items():
-        domain = whole if own is first else Domain(own.rows, design, own.members)
+        domain = whole if name == settings.value else survey.domain(name)
         columns[name] = summarizer.summarize(domain, own.unit, name if are_several else None)
     groups = split = None
     if survey.group is not None:
         split = GroupSplit(whole, survey.group)
-        groups = summarizer.summarize_groups(first.rows, first.unit, survey.labels, survey.group, split)
+        groups = summarizer.summarize_groups(survey, settings.value, split)
     return Report(
         **vars(columns[settings.value]),
         rows_dropped=records.sample.left_out[MISSING],
@@ -119,7 +109,7 @@ def _report(settings: Settings, top: list[float], records: Records, survey: Surv
         columns=columns if are_several else None,
         comparisons=contrast(summarizer.contestants) if summarizer.contestants else None,
         decomposition=None if split is None else split.splits(settings.alpha),
-        sources=_by_source(whole, first.rows, dict(survey.sources)),
+        sources={name: split_source(whole, own) for name, own in survey.sources.items()} or None,
         binned={},
     )
 
@@ -127,8 +117,8 @@ def _report(settings: Settings, top: list[float], records: Records, survey: Surv
 class _Summarizer:
     """Summarizes domains, and keeps the influences of those that are to be compared."""
 
-    def __init__(self, design: Design, wanted: Wanted) -> None:
-        self._design, self._wanted = design, wanted
+    def __init__(self, wanted: Wanted) -> None:
+        self._wanted = wanted
         self.contestants: dict[str, Contestant] = {}
 
     def summarize(self, domain: Domain, unit: float, compared_as: str | None) -> Summary:
@@ -137,23 +127,10 @@ class _Summarizer:
         self.contestants[compared_as] = kept = Contestant(domain, dict(domain.measures(self._wanted)))
         return summarize(domain, kept.measures.items(), unit)
 
-    def summarize_groups(
-        self, rows: Rows, unit: float, labels: list[str], group: Array, split: GroupSplit
-    ) -> dict[str, Summary]:
-        order, ends = sort_rows(-group)
-        summaries = {}
-        for place, members in enumerate(np.split(order, np.flatnonzero(ends)[:-1] + 1)):
+    def summarize_groups(self, survey: Survey, name: str, split: GroupSplit) -> dict[str, Summary]:
+        labels, unit, summaries = survey.labels, survey.columns[name].unit, {}
+        for place, (label, domain) in enumerate(zip(labels, survey.groups(name), strict=True)):
             announce(f"Measuring group {place + 1:,} of {len(labels):,}")
-            domain, label = Domain(rows, self._design, members), labels[place]
             summaries[label] = self.summarize(domain, unit, label if len(labels) <= MOST_COMPARED else None)
             split.add(place, domain)
         return summaries
-
-
-def _by_source(whole: Domain, rows: Rows, sources: dict[str, Array]) -> dict[str, Source] | None:
-    if not sources:
-        return None
-    rest = rows.value - sum(sources.values())
-    if np.abs(rest).max() > 1e-9 * np.abs(rows.value).max():
-        sources[_UNNAMED_SOURCE] = rest
-    return {name: split_source(whole, amounts) for name, amounts in sources.items()}

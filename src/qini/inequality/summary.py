@@ -24,7 +24,8 @@ def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: fl
         rows.count(slice(np.searchsorted(rows.value, 0, side))) for side in ("left", "right")
     )
     estimates = {
-        name: domain.estimate(measured).within(*_range(name, negative > 0)) for name, measured in measures
+        name: domain.holding(name).estimate(measured).within(*_range(name, negative > 0))
+        for name, measured in measures
     }
     for name, own in estimates.items():
         is_relative = name not in ("mean", "entropy", "normalized_entropy")

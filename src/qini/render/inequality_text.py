@@ -75,7 +75,8 @@ def sample(report: Report) -> Blocks:
         if counts := [f"{count:,} {kind}" for kind, count in kinds.items() if count]:
             sentences.append(f"Values of {name}: {' and '.join(counts)}, kept as they are.")
     sentences += rows_left_out(report.rows_dropped, report.rows_of_weight_zero)
-    return labelled("Sample", sentences + binning(report.binned, "the Gini"))
+    moved = "a Gini or concentration" if report.sources or report.concentration_index else "the Gini"
+    return labelled("Sample", sentences + binning(report.binned, moved))
 
 
 def _names(report: Report) -> dict[str, str]:
