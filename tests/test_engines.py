@@ -137,6 +137,9 @@ def test_few_distinct_values_give_the_same_report(in_engine, case, fetched):
 def test_a_small_sample_gets_the_same_corrections(in_engine):
     table = people(80)
     assert differences(inequality_of(in_engine(table)), inequality_of(table)) == {}
+    found, exact = (inequality_of(data, weight="w") for data in (in_engine(table), table))
+    assert set(differences(found, exact)) <= {".corrected_gini.jackknife.value"}
+    assert differences(found, exact, tolerance=1e-4) == {}
 
 
 def awkward_scores(rows):

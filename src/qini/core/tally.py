@@ -31,6 +31,7 @@ class Rows:
     arm: Array  # uint8
     arms: int
     counts: Array | None = None  # how many real rows each stands for, if they came from an engine
+    alike: Array | None = None  # then, how many of equal weight would have the same sum of squared weights
 
     def __len__(self) -> int:
         return len(self.value)
@@ -76,6 +77,7 @@ class Rows:
             self.arm.take(places) if self.arms > 1 else self.arm[: len(places)],
             self.arms,
             None if self.counts is None else self.counts.take(places),
+            None if self.alike is None else self.alike.take(places),
         )
 
 

@@ -177,7 +177,8 @@ class EngineSurvey:
         )
         weight = np.asarray(layout.rows.weight)
         scaled = np.array([count, *(sums / weight**power for power, sums in enumerate(powers, start=2))])
-        return layout, replace(layout.rows, counts=count.astype(np.int64)), self._design(layout, scaled)
+        rows = replace(layout.rows, counts=count.astype(np.int64), alike=1 / scaled[1])
+        return layout, rows, self._design(layout, scaled)
 
     def _design(self, layout: Layout, powers: Array | None = None) -> EngineDesign:
         sizes = self._inquiry.over_units(None) if self._sizes is None else self._sizes

@@ -75,7 +75,7 @@ class Lorenz:
     def jackknife_gini(self) -> float:
         """Corrected for bias by leaving out each row in turn, without sorting again."""
         gini, rows = self.gini, self.lineup.rows
-        count, alike = rows.count(), 1 if rows.counts is None else rows.counts
+        count, alike = rows.count(), 1 if rows.alike is None else rows.alike
         people = rows.shares / alike
         income = people * rows.value / self.lineup.mean.value
         if count < 2 or people.max() >= 1 or income.max() >= 1 - 1e-13:
@@ -83,7 +83,7 @@ class Lorenz:
         without = (gini.value * (1 - people - income) - gini.influence / alike) / (
             (1 - people) * (1 - income)
         )
-        return count * gini.value - (count - 1) * float(np.average(without, weights=rows.counts))
+        return gini.value - (count - 1) / count * float((alike * (without - gini.value)).sum())
 
 
 def sample_correction(rows: Rows) -> float:
@@ -91,7 +91,7 @@ def sample_correction(rows: Rows) -> float:
     alike = (
         1 / len(rows)
         if rows.weight is None
-        else dot(rows.shares, rows.shares / (1 if rows.counts is None else rows.counts))
+        else dot(rows.shares, rows.shares / (1 if rows.alike is None else rows.alike))
     )
     if alike >= 1:
         raise Undefined("a single row cannot be corrected for the size of the sample")
