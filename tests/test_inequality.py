@@ -72,6 +72,14 @@ def test_scale_order_and_repetition_change_nothing(survey, name):
         assert measure(x[::-1] * value_scale, weight=counts[::-1] * weight_scale) == expected
 
 
+def test_rounding_does_not_put_those_at_the_mean_on_one_side():
+    whole = np.array([1, 2, 3, 3, 3, 3, 6] * 3)
+    errors = [
+        inequality.evaluate({"x": whole * unit}, value="x").hoover.se for unit in (1, 0.1, 0.3, 0.7, 1.1)
+    ]
+    assert errors == pytest.approx([errors[0]] * 5)
+
+
 def test_limits_at_zero_and_at_extreme_parameters():
     assert inequality.theil([0, 0, 0, 5]) == pytest.approx(math.log(4))
     assert (inequality.mean_log_deviation([0, 1]), inequality.atkinson([0, 1], epsilon=1)) == (math.inf, 1)

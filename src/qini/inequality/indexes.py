@@ -111,8 +111,9 @@ def atkinson(incomes: Incomes, epsilon: float) -> Index:
 def hoover(incomes: Incomes) -> Index:
     terms = np.maximum(incomes.excess, 0)
     value = incomes.rows.average(terms)
-    # Those exactly at the mean sit on a corner, and count half.
-    above = (incomes.rows.average(np.sign(incomes.excess)) + 1) / 2
+    # Those at the mean, but for rounding, sit on a corner and count half.
+    sides = (incomes.excess > _ROUNDING).view(np.int8) + (incomes.excess >= -_ROUNDING)
+    above = incomes.rows.average(sides) / 2
     return Index(value, terms, value, value + above)
 
 
