@@ -72,6 +72,17 @@ def test_fit_then_score_treats_those_who_gain(trial):
     assert f"Treat {scored['treat'].sum():,} of them" in said
 
 
+def test_fit_does_not_depend_on_the_order_of_rows_that_share_their_bins():
+    rng = np.random.default_rng(0)
+    x, treated = rng.random(3000), rng.random(3000) < 0.5
+    data = pd.DataFrame({"x": x, "t": treated, "y": rng.random(3000) < 0.1 + 0.3 * treated * x})
+    first, second = (
+        trees.fit(own, outcome="y", treatment="t", features="x").models["forest"].qini["unscaled"].value
+        for own in (data, data.sample(frac=1, random_state=0))
+    )
+    assert first == second
+
+
 def test_score_reads_a_file_as_a_spreadsheet_saved_it_and_tells_of_new_things(trial):
     forest = trees.UpliftForest(n_estimators=10, categorical="region")
     trees.save(forest.fit(trial[["age", "region", "income"]], trial["bought"], trial["mailed"]), "model.json")

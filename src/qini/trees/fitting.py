@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 from scipy.stats import rankdata
+from sklearn.base import clone
 
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
-from qini.data.features import FeatureTable, is_file, read_features, take_rows
+from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.names import fold as folded
 from qini.data.names import title
 from qini.trees.forest import UpliftForest
@@ -19,7 +21,7 @@ from qini.trees.options import category_places, check_whole, thread_count
 from qini.trees.segments import Segments
 from qini.trees.training import Training, check_trial
 from qini.trees.tree import UpliftTree
-from qini.trees.validation import FOLDS, fold_of_each, judging, scores_by_fold
+from qini.trees.validation import FOLDS, fold_of_each, judging, turns
 from qini.uplift import Report
 
 MOST_FEATURES = 1000
@@ -94,17 +96,9 @@ def fit(
     announce("Fitting")
     training = Training.of(table, experiment, used, category_places(table, codes), thread_count(-1))
     fold = fold_of_each(experiment, folds, seed, training.order)
-    # A fold must read each feature as the whole does, though it may hold none of its text.
-    kinds = [feature.name for feature in training.binning.features if feature.categories is not None]
-    forest = UpliftForest(categorical=kinds, random_state=seed).fit_checked(training)
+    forest = UpliftForest(random_state=seed).fit_checked(training)
     tree = UpliftTree(random_state=seed).fit_checked(training)
-    final = np.sort(forest.predict(take_rows(columns, used)))
-    scores = np.empty(len(fold))
-    for place, (scored, own) in enumerate(scores_by_fold(forest, columns, experiment, used, fold)):
-        # Each score becomes the final model's at the same rank, so that a threshold holds for that model.
-        # The folds' ranks interleave, or they would tie.
-        rank = rankdata(own) - (place + 0.5) / folds
-        scores[scored] = final[(rank / len(own) * len(final)).astype(int)]
+    scores = _cross_fitted(forest, training, fold.take(training.order), folds)
 
     is_taken = "forest" in {folded(name) for name in names.values()}
     report = judge({"uplift forest" if is_taken else "forest": scores})
@@ -126,6 +120,23 @@ def fit(
             forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
         ),
     )
+
+
+def _cross_fitted(forest: UpliftForest, training: Training, fold: Array, folds: int) -> Array:
+    """In the experiment's order. Folds keep the whole's bins, so that row order cannot matter."""
+    threads, scores = thread_count(forest.n_jobs), np.empty(len(fold))
+    final = np.sort(forest.predictor_.of_bins(training.bins, threads))
+    for place, (scored, teaching) in enumerate(turns(fold)):
+        own = (
+            clone(forest)
+            .fit_checked(training.take(teaching))
+            .predictor_.of_bins(training.bins[scored], threads)
+        )
+        # Each score becomes the final model's at the same rank, so that a threshold holds for that model.
+        # The folds' ranks interleave, or they would tie.
+        rank = rankdata(own) - (place + 0.5) / folds
+        scores[training.order[scored]] = final[(rank / len(own) * len(final)).astype(int)]
+    return scores
 
 
 def _uses(training: Training, forest: UpliftForest) -> list[FeatureUse]:

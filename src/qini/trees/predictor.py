@@ -22,7 +22,9 @@ class Predictor:
     trend: Array | None = None  # (feature, bin)
 
     def predict(self, features: Any, threads: int = 1) -> Array:
-        bins = self.binning.cut(FeatureTable.of(features), threads)
+        return self.of_bins(self.binning.cut(FeatureTable.of(features), threads), threads)
+
+    def of_bins(self, bins: Array, threads: int) -> Array:
         scores = self.trees.mean(bins, self.values[:, None], threads)[:, 0]
         if self.trend is not None:
             scores += look_up(self.trend[None], np.zeros(len(bins), np.uint8), bins)

@@ -1,13 +1,14 @@
 """An experiment and its features, checked and laid out for learning from."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from qini.core.arrays import Array, blocks
 from qini.core.errors import InputError
+from qini.core.sort import number_values
 from qini.data.columns import Column
 from qini.data.experiment import Experiment, check_experiment
 from qini.data.features import FeatureTable
@@ -98,6 +99,18 @@ class Training:
 
     def __len__(self) -> int:
         return len(self.value)
+
+    def take(self, keep: Array) -> "Training":
+        """The rows under a mask, in the same bins."""
+        return replace(
+            self,
+            bins=self.bins[keep],
+            value=self.value[keep],
+            weight=self.weight[keep],
+            first_treated=int(np.count_nonzero(keep[: self.first_treated])),
+            cluster=None if self.cluster is None else number_values(self.cluster[keep])[1],
+            order=self.order[keep],
+        )
 
     @property
     def arms(self) -> tuple[slice, slice]:

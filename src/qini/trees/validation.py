@@ -140,11 +140,19 @@ def fold_of_each(experiment: Experiment, folds: int, seed: Any, order: Array | N
     return fold
 
 
-def scores_by_fold(
+def turns(fold: Array) -> Iterator[tuple[Array, Array]]:
+    """A mask of each fold, and one of the rows that teach its model."""
+    folds = int(fold.max()) + 1
+    for place in range(folds):
+        announce(f"Validating, fold {place + 1} of {folds}")
+        yield fold == place, (fold - place - 1) % folds < folds // 2
+
+
+def _scores_by_fold(
     estimator: Any, features: Any, experiment: Experiment, used: Array, fold: Array
 ) -> Iterator[tuple[Array, Array]]:
     """A mask of each fold among the used rows, and its scores."""
-    folds, rows = int(fold.max()) + 1, experiment.rows
+    rows = experiment.rows
     extras = {
         "sample_weight": rows.weight,
         "propensity": experiment.propensity,
@@ -157,9 +165,7 @@ def scores_by_fold(
         keep[used] = part
         return take_rows(features, keep)
 
-    for place in range(folds):
-        announce(f"Validating, fold {place + 1} of {folds}")
-        scored, teaching = fold == place, (fold - place - 1) % folds < folds // 2
+    for scored, teaching in turns(fold):
         given = {name: own[teaching] for name, own in extras.items() if own is not None}
         predict = _fitted(
             estimator, features_of(teaching), outcome[teaching], rows.arm[teaching].astype(int), given
@@ -172,7 +178,7 @@ def scores_by_fold(
 
 def _levelled(estimator: Any, features: Any, experiment: Experiment, used: Array, fold: Array) -> Array:
     scores, means = np.empty(len(fold)), []
-    for scored, own in scores_by_fold(estimator, features, experiment, used, fold):
+    for scored, own in _scores_by_fold(estimator, features, experiment, used, fold):
         offsets = own - own[0]  # so that constant scores become exactly zero, and tie
         scores[scored] = offsets - offsets.mean()
         means.append(own.mean())
