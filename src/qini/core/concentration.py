@@ -10,7 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.curve import Height, area, area_gradient
+from qini.core.curve import Height, area, area_gradient, beyond_chord, twice_under
 from qini.core.linearized import Linearized
 from qini.core.sort import sort_rows, sort_values
 from qini.core.tally import Rows, Tally, tally_blocks, tally_in_order
@@ -30,19 +30,28 @@ def lead_and_mean(key: Array, rows: Rows) -> tuple[float, float]:
 
 def own_lead_and_mean(rows: Rows) -> tuple[float, float]:
     """Of rows ranked by their own values."""
-    if rows.weight is not None or rows.is_binary or len(rows) < 4096:
+    if rows.weight is not None or rows.is_binary:
         return lead_and_mean(rows.value, rows)
-    # Cut into stretches, the curve's area is that through their ends plus each stretch's own. Equally
-    # long stretches can be summed first, place by place, so no long running sum is needed.
     rising = sort_values(rows.value)
-    length = math.isqrt(len(rising))
-    stretches, rest = rising[: length**2].reshape(length, length), rising[length**2 :]
-    totals = np.append(np.einsum("ij->i", stretches), rest.sum())
-    sizes = np.append(np.full(length, length), len(rest))
-    curves = [(sizes, totals), (np.ones(length), stretches.sum(axis=0)), (np.ones(len(rest)), rest)]
-    tallies = [Tally.from_groups(np.array(curve)[:, None]) for curve in curves if len(curve[0])]
-    whole = sum(area([tally], TOTAL)[0] * float(tally.x[-1]) ** 2 for tally in tallies)
-    return -2 * whole / len(rising) ** 2, float(totals.sum()) / len(rising)
+    if len(rising) < 4096:
+        whole, total = _area_of_steps(rising)
+    else:
+        # Cut into stretches, the curve's area is that through their ends plus each stretch's own. Equally
+        # long stretches can be summed first, place by place, so no long running sum is needed.
+        length = math.isqrt(len(rising))
+        stretches, rest = rising[: length**2].reshape(length, length), rising[length**2 :]
+        totals = np.concatenate([np.einsum("ij->i", stretches), [rest.sum()]])
+        whole, total = _area_of_steps(totals, length, len(rising))
+        whole += _area_of_steps(stretches.sum(axis=0))[0] + (_area_of_steps(rest)[0] if len(rest) else 0)
+    return -2 * whole / len(rising) ** 2, total / len(rising)
+
+
+def _area_of_steps(steps: Array, width: int = 1, end: int | None = None) -> tuple[float, float]:
+    """Beyond the chord of their running sum, and that sum. All are equally wide, but for any last `end`."""
+    x, y = np.arange(0.0, (len(steps) + 1) * width, width), np.zeros(len(steps) + 1)
+    x[-1] = last = end or len(steps)
+    total = float(steps.cumsum(out=y[1:])[-1])
+    return beyond_chord(twice_under(x, y), last, total) * last**2, total
 
 
 @dataclass(frozen=True)

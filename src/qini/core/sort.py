@@ -22,12 +22,17 @@ def sort_rows(key: Array) -> tuple[Array, Array]:
     if key.dtype.itemsize > 8:
         key = np.unique(key, return_inverse=True)[1]  # no integer type is as wide as a long double
     row_bits = (len(key) - 1).bit_length()
-    first, last = _ordinals(np.array([key.max(), key.min()]))
+    extremes = np.array([key.max(), key.min()])
+    first, last = _ordinals(extremes)
+    is_positive = key.dtype == np.float64 and extremes[1] > 0  # then the bits are in order as they stand
     lost_bits = max(0, (int(last) - int(first)).bit_length() + row_bits - 64)
 
     packed = np.empty(len(key), np.uint64)
     for block in blocks(len(key)):
-        leading = (_ordinals(key[block]) - first).view(np.uint64)
+        if is_positive:
+            leading = extremes.view(np.uint64)[0] - key[block].view(np.uint64)
+        else:
+            leading = (_ordinals(key[block]) - first).view(np.uint64)
         leading >>= lost_bits
         leading <<= row_bits
         np.bitwise_or(leading, np.arange(block.start, block.stop, dtype=np.uint64), out=packed[block])

@@ -230,12 +230,17 @@ def _accumulate(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Itera
     for block, rows in zip(blocks(len(ends)), pieces, strict=True):
         # The block's last row is read even inside a group, to carry its sums forward.
         read = None if ends[block].all() else np.append(np.flatnonzero(ends[block][:-1]), len(rows) - 1)
-        running = _add(rows, read) if isinstance(rows, Rows) else _count(rows, read)[:, :arms]
-        sums = np.empty((2, arms, running.shape[2] + 1))
-        sums[..., 1:] = running
-        if block.start:
-            sums[..., 0] = 0
-            sums += before
+        sums = np.empty((2, arms, (len(rows) if read is None else len(read)) + 1))
+        if isinstance(rows, Rows):
+            for running, earlier, own in zip(
+                _add(rows), before.flat, sums.reshape(2 * arms, -1), strict=True
+            ):
+                np.add(running if read is None else running[read], earlier, out=own[1:])
+        else:
+            sums[..., 1:] = _count(rows, read)[:, :arms]
+            if block.start:
+                sums[..., 0] = 0
+                sums += before
         sums[..., :1] = last_point
         before = sums[..., -1:]
         if not ends[block.stop - 1]:
@@ -251,14 +256,14 @@ def _count(flags: Array, read: Array | None) -> Array:
     return counters.view(np.uint16).reshape(-1, 2, 2).transpose(1, 2, 0)
 
 
-def _add(rows: Rows, read: Array | None) -> Array:
+def _add(rows: Rows) -> list[Array]:
+    """Running weights by arm, then running totals."""
     in_arm: list[Any] = [rows.arm == arm for arm in range(rows.arms)] if rows.arms > 1 else [None]
-    if rows.weight is None:
-        counts = [np.arange(1, len(rows) + 1) if own is None else own.cumsum() for own in in_arm]
-        running = counts + _cumulate([rows.value] * rows.arms, in_arm)
-    else:
-        running = _cumulate([rows.weight] * rows.arms + [rows.weight * rows.value] * rows.arms, in_arm * 2)
-    return np.array(running if read is None else [sums[read] for sums in running]).reshape(2, rows.arms, -1)
+    if rows.weight is not None:
+        return _cumulate([rows.weight] * rows.arms + [rows.weight * rows.value] * rows.arms, in_arm * 2)
+    others = [own.cumsum(dtype=np.int32) for own in in_arm[1:]]
+    first = reduce(np.subtract, others, np.arange(1, len(rows) + 1, dtype=np.int32))
+    return [first, *others, *_cumulate([rows.value] * rows.arms, in_arm)]
 
 
 def _cumulate(terms: list[Array], masks: list[Array | None]) -> list[Array]:
@@ -266,6 +271,9 @@ def _cumulate(terms: list[Array], masks: list[Array | None]) -> list[Array]:
     pairs = np.zeros(((len(terms) + 1) // 2, len(terms[0])), complex)
     halves = [half for pair in pairs for half in (pair.real, pair.imag)][: len(terms)]
     for term, mask, half in zip(terms, masks, halves, strict=True):
-        half[:] = term if mask is None else term * mask
+        if mask is None:
+            half[:] = term
+        else:
+            np.multiply(term, mask, out=half)
     np.cumsum(pairs, axis=1, out=pairs)
     return halves
