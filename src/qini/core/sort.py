@@ -12,6 +12,7 @@ from qini.core.arrays import Array, blocks
 from qini.core.threads import is_worth_threads
 
 FLAG_BITS = 2
+_FEWEST_FOR_THREADS = 80_000
 _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
 # Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
 _SHRINK = 2.0**-640
@@ -98,7 +99,7 @@ def number_values(values: Array) -> tuple[Array, Array]:
 
 
 def _sort(packed: Array) -> None:
-    if not is_worth_threads(len(packed)):
+    if not is_worth_threads(len(packed), _FEWEST_FOR_THREADS):
         packed.sort()
         return
     middle = len(packed) // 2
@@ -124,7 +125,8 @@ def _ordinals(key: Array) -> Array:
 
 
 def _group_ends(packed: Array, low_bits: int) -> Array:
-    ends = np.ones(len(packed), bool)
+    ends = np.empty(len(packed), bool)
+    ends[-1] = True
     for block in blocks(len(packed) - 1):
         np.greater_equal(packed[block] ^ packed[1:][block], 1 << low_bits, out=ends[block])
     return ends

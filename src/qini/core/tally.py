@@ -91,7 +91,7 @@ class Tally:
     def from_groups(cls, sums: Array) -> "Tally":
         """From each group's own sums in order of falling key, as a database's group-by returns them."""
         running = np.zeros((*sums.shape[:2], sums.shape[2] + 1))
-        np.cumsum(sums, axis=2, out=running[..., 1:])
+        sums.cumsum(axis=2, out=running[..., 1:])
         return cls(running)
 
     @property
@@ -109,7 +109,7 @@ class Tally:
     @cached_property
     def x(self) -> Array:
         """The weight so far, in all arms."""
-        return reduce(np.add, self.weight)
+        return reduce(np.add, [self.sums[0, arm] for arm in range(self.sums.shape[1])])
 
     def points(self, which: Array | slice | list[int]) -> "Tally":
         """Only these points: the groups between them are merged."""
@@ -229,7 +229,8 @@ def _accumulate(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Itera
     before = last_point = np.zeros((2, arms, 1))
     for block, rows in zip(blocks(len(ends)), pieces, strict=True):
         # The block's last row is read even inside a group, to carry its sums forward.
-        read = None if ends[block].all() else np.append(np.flatnonzero(ends[block][:-1]), len(rows) - 1)
+        is_untied = np.count_nonzero(ends[block]) == len(rows)
+        read = None if is_untied else np.append(np.flatnonzero(ends[block][:-1]), len(rows) - 1)
         sums = np.empty((2, arms, (len(rows) if read is None else len(read)) + 1))
         if isinstance(rows, Rows):
             for running, earlier, own in zip(

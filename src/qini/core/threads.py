@@ -12,8 +12,8 @@ _FEWEST_ROWS = 400_000
 _THREADS = 2  # each holds its own temporaries, so more would cost memory
 
 
-def is_worth_threads(rows: int) -> bool:
-    return rows >= _FEWEST_ROWS and os.cpu_count() != 1
+def is_worth_threads(rows: int, fewest: int = _FEWEST_ROWS) -> bool:
+    return rows >= fewest and os.cpu_count() != 1
 
 
 def map_ahead(work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int) -> Iterator[_Result]:

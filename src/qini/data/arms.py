@@ -1,5 +1,7 @@
 """Which rows were treated. Nothing here guesses."""
 
+import numpy as np
+
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column, Label, as_label, show_labels
@@ -12,7 +14,7 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
     """A mask of the treated rows, and one of the rows in neither named arm, if there are any."""
     if treated is None and control is None:
         flags = column.as_flags()
-        if flags is not None and flags.any() and not flags.all():
+        if flags is not None and 0 < np.count_nonzero(flags) < len(flags):
             return flags, None
     column = column.coded()
     spellings = column.spellings()

@@ -178,6 +178,8 @@ class Column:
         """The column as booleans, if it holds no numbers but 0 and 1."""
         if self.values.dtype == bool:
             return self.values
+        if self.items is None and self.values.dtype == np.int64:  # unsigned, a negative number is large
+            return self.values.astype(bool) if self.values.view(np.uint64).max() <= 1 else None
         if self.items is not None or not 0 <= self.extent[0] <= self.extent[1] <= 1:
             return None
         flags = self.values != 0

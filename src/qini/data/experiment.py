@@ -1,7 +1,7 @@
 """An experiment's columns, checked."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,10 @@ def check_experiment(
     # Arms come first: what is missing in an arm that is not compared does no harm.
     sample.complete([treatment], drop_missing)
     is_treated, other_arm = split_arms(sample.columns[treatment], treated, control)
-    sample.columns[treatment] = replace(sample.columns[treatment], values=is_treated, items=None)
+    arms = sample.columns[treatment]
+    sample.columns[treatment] = Column(
+        arms.name, is_treated, source_rows=arms.source_rows, counts=arms.counts
+    )
     if other_arm is not None:
         sample.leave_out(other_arm, OTHER_ARM, sample.columns[treatment])
     sample.complete(list(given), drop_missing)

@@ -38,21 +38,22 @@ class Convention:
 
 def _ideal_area(totals: Tally, height: Height, places: list[list[int]]) -> Divisor:
     """The area of a ranking that knows every outcome: `places[outcome][arm]` is a row's tie group."""
-    group, arm = np.array(places), np.arange(2)
-    weight, responders = totals.sums[..., 0]
+    weights, responders = totals.sums[..., 0].tolist()
     sums = np.zeros((2, 2, 4))
-    sums[0, arm, group[0]] = np.maximum(weight - responders, 0)
-    sums[:, arm, group[1]] = responders
+    for own in range(2):
+        sums[0, own, places[0][own]] = max(weights[own] - responders[own], 0)
+        sums[:, own, places[1][own]] = responders[own]
     ideal = Tally.from_groups(sums)
     value = area([ideal], height)[0]
-    if value <= _ROUNDING * responders.sum() / weight.sum():
+    if value <= _ROUNDING * sum(responders) / sum(weights):
         raise Undefined(
             "even a ranking that knew every outcome would enclose no area"
-            if responders.any()
+            if any(responders)
             else "nobody responded"
         )
 
     def gradient() -> Array:
+        group, arm = np.array(places), np.arange(2)
         by_group = area_gradient(ideal, height)[1]
         by_weight = by_group[0, arm, group[0]]
         return np.array([by_weight, by_group[:, arm, group[1]].sum(axis=0) - by_weight])

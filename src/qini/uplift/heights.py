@@ -8,14 +8,15 @@ from qini.core.tally import Tally
 
 
 def _per(amount: Array, weight: Array) -> Array:
-    if weight.min() > 0:
+    has_rows = weight > 0
+    if np.count_nonzero(has_rows) == len(weight):
         return amount / weight
-    return np.divide(amount, weight, out=np.zeros(len(weight)), where=weight > 0)
+    return np.divide(amount, weight, out=np.zeros(len(weight)), where=has_rows)
 
 
 def _qini(tally: Tally) -> Array:
-    (controls, treated), (control_total, treated_total) = tally.sums
-    return treated_total - control_total * _per(treated, controls)
+    sums = tally.sums  # unpacking would show on a short array
+    return sums[1, 1] - sums[1, 0] * _per(sums[0, 1], sums[0, 0])
 
 
 def _qini_slopes(tally: Tally) -> Array:
