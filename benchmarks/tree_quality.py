@@ -1,6 +1,6 @@
 """How well the forest ranks, beside other libraries' forests. docs/trees.md has the method.
 
-    python benchmarks/tree_quality.py [--peers] [--cache FOLDER]
+    python benchmarks/tree_quality.py [--peers] [--seeds 3] [--cache FOLDER]
 
 `--peers` needs the libraries that tree_peers.py names, and about an hour.
 """
@@ -65,6 +65,7 @@ def table(title, measure, cases, seeds, peers, memory):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--peers", action="store_true")
+    parser.add_argument("--seeds", type=int, default=3, help="for each design that was not tuned on")
     parser.add_argument("--cache", type=Path, help="keeps the peers' results between runs")
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")  # the peers' deprecations
@@ -73,7 +74,8 @@ def main():
     varying = [name for name in tuning_designs.NAMES if name != "no_heterogeneity"]
     for seeds in (5, 40):
         table(f"Tuning design, {seeds} seeds", share_of_best, varying, seeds, [], memory)
-    table("Other design, 3 seeds", share_of_best, tree_designs.HELD_OUT, 3, peers, memory)
+    seeds = arguments.seeds
+    table(f"Other design, {seeds} seeds", share_of_best, tree_designs.HELD_OUT, seeds, peers, memory)
     table("Hillstrom, 10 halvings", hillstrom_qini, ["Womens E-Mail", "Mens E-Mail"], 10, peers, memory)
 
 
