@@ -79,12 +79,12 @@ class EngineSurvey:
 
         columns = dict(enumerate([*amounts, *census.all_of_role("rank_by")]))
         request = Request(frame, count, columns, self._keys, self._terms, weight)
-        binning, self._tallied = tally(census.engine, census.rough, request, np.empty(0))
+        frame, self._tallied = tally(census.engine, census.rough, request)
         self._means = [self._cell_means(place, total) for place, total in enumerate(totals)]
-        for place, column in columns.items():
-            frame = binning.keyed(frame, column, place, f"key{place}")
-            if "category" in self._keys:
-                frame = frame.with_columns(nw.col(f"key{place}") * self._categories + nw.col("category"))
+        if "category" in self._keys:
+            frame = frame.with_columns(
+                nw.col(f"key{place}") * self._categories + nw.col("category") for place in columns
+            )
         cluster, stratum = census.of_role("cluster"), nw.col("strata") if sample.named("strata") else None
         self._inquiry = Inquiry(census.engine, frame, count, cluster, stratum, counts["strata"])
         self._sizes = None if cluster is not None or stratum is not None else np.array([count])

@@ -26,8 +26,6 @@ from qini.ranking.judge import Judge, Ranked
 from qini.ranking.rankings import Rankings
 from qini.ranking.report import Model
 
-_CUTS = np.empty(0)
-
 
 def take_census(census: Census, has_classes: bool) -> dict[str, Column]:
     return census.take(list(_ranked(census, has_classes).values()), Terms("t"))
@@ -72,9 +70,7 @@ class EngineRankings(Rankings):
             self._terms.name(term)
         frame, count = census.rows(sample), sample.count()
         request = Request(frame, count, columns, [], self._terms, weight)
-        binning, self._tallied = tally(census.engine, census.rough, request, _CUTS)
-        for place, column in columns.items():
-            frame = binning.keyed(frame, column, place, f"key{place}")
+        frame, self._tallied = tally(census.engine, census.rough, request)
         cluster = census.of_role("cluster")
         by_class = (outcome, 2) if self._is_binary and weight is None and cluster is None else (None, 1)
         self.inquiry = Inquiry(census.engine, frame, count, cluster, *by_class)

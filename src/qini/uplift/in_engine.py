@@ -63,9 +63,7 @@ class EngineViews(Views):
         rows = rows.with_columns(treated=nw.col("arm").cast(nw.Int64))
         count = self._sample.count()
         request = Request(rows, count, scores, ["treated"], self.terms, self._views[id(self.curves)].weight)
-        binning, self._tallied = tally(census.engine, census.rough, request, cuts)
-        for place, score in scores.items():
-            rows = binning.keyed(rows, score, place, f"key{place}")
+        rows, self._tallied = tally(census.engine, census.rough, request, cuts)
         rows = rows.with_columns(nw.col(f"key{place}") * 2 + nw.col("treated") for place in scores)
         self.inquiry = Inquiry(census.engine, rows, count, census.of_role("cluster"))
 

@@ -22,6 +22,7 @@ MOST_CELLS = 5_000_000
 
 _KEYS_OF_A_COLUMN = 1 << 20
 _MOST_ROUNDS = 8
+_NO_CUTS = np.empty(0)
 
 
 def rough_key(value: Expr) -> Expr:
@@ -141,8 +142,13 @@ class Request:
     weight: Term
 
 
-def tally(engine: Engine, rough: Table, request: Request, cuts: Array) -> tuple[Binning, dict[int, Tallied]]:
-    """Sums by bin, in one pass for all columns; again only while some bin is too coarse."""
+def tally(
+    engine: Engine, rough: Table, request: Request, cuts: Array = _NO_CUTS
+) -> tuple[Frame, dict[int, Tallied]]:
+    """Sums by bin, in one pass for all columns; again only while some bin is too coarse.
+
+    Also the rows, with the key of each column's bin in `key<place>`.
+    """
     rough = in_order(rough, "key")
     rough["key"] = rough["key"] + rough["place"] * _KEYS_OF_A_COLUMN
     each = {place: rows_of(rough, rough["place"] == place) for place in request.columns}
@@ -154,7 +160,10 @@ def tally(engine: Engine, rough: Table, request: Request, cuts: Array) -> tuple[
         bins = {place: own.bins for place, own in tallied.items()}
         if all(own.are_fine() for own in bins.values()):
             break
-    return binning, tallied
+    rows = request.rows
+    for place, column in request.columns.items():
+        rows = binning.keyed(rows, column, place, f"key{place}")
+    return rows, tallied
 
 
 def changed() -> InputError:
