@@ -86,6 +86,10 @@ class Binned:
     def of(cls, bins: int, error: float, figure: Estimate) -> "Binned":
         return cls(bins, error, error / figure.se if figure.se else None)
 
+    def severity(self) -> tuple[float, float]:
+        """A key that is greatest for the one that matters most."""
+        return self.error_over_se or 0, self.error
+
 
 @dataclass(frozen=True, eq=False)
 class Curve:

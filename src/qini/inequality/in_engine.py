@@ -94,13 +94,12 @@ class EngineSurvey:
 
     def binned(self, report: Report) -> dict[str, Binned]:
         """For each column, the figure that its bins can move by the most standard errors."""
-        found = [
-            (name, Binned.of(len(tallied.bins.key), error, figure))
-            for name, tallied, error, figure in self._errors(report)
-            if tallied.bins.is_mixed.any()
-        ]
-        worst = dict(sorted(found, key=lambda own: (own[1].error_over_se or 0, own[1].error)))
-        return {name: worst[name] for name, _ in found}
+        worst: dict[str, Binned] = {}
+        for name, tallied, error, figure in self._errors(report):
+            if tallied.bins.is_mixed.any():
+                own = Binned.of(len(tallied.bins.key), error, figure)
+                worst[name] = max(own, worst.get(name, own), key=Binned.severity)
+        return worst
 
     def _errors(self, report: Report) -> Iterator[tuple[str, Tallied, float, Estimate]]:
         """The column whose bins move a figure, and how far they can."""

@@ -65,7 +65,7 @@ def rows_left_out(missing: int, weight_zero: int, other_arms: int = 0) -> list[s
 def binning(binned: Mapping[str, Binned], measure: str) -> list[str]:
     if not binned:
         return []
-    worst = max(binned.values(), key=lambda own: (own.error_over_se or 0, own.error))
+    worst = max(binned.values(), key=Binned.severity)
     text = f"{', '.join(binned)}: summed in bins, which can move {measure} by {worst.error:.2g}"
     if worst.error_over_se is not None:
         text += (
