@@ -15,10 +15,6 @@ def title(role: str, name: object) -> str:
     return f"{role} column {name!r}"
 
 
-def title_if_given(role: str, name: object) -> str | None:
-    return None if name is None else title(role, name)
-
-
 def fold(name: object) -> str:
     return str(name).strip().casefold()
 

@@ -53,14 +53,15 @@ class Records:
         """The distinct labels in order, and each row's place among them."""
         return self.column(name).categories()
 
-    def design(self, *, strata: str | None = None, cluster: str | None = None) -> Design:
-        stratum = None if strata is None else self.categories(strata)[1]
-        unit = None if cluster is None else clusters(self.column(cluster))
+    def design(self) -> Design:
+        strata, cluster = self.sample.column("strata"), self.sample.column("cluster")
+        labels, stratum = ([], None) if strata is None else strata.categories()
+        unit = None if cluster is None else clusters(cluster)
         design = Design.of(len(next(iter(self.sample.columns.values()))), strata=stratum, cluster=unit)
         if design.sizes.min() < 2 and strata is not None:
-            lonely, kind = self.categories(strata)[0][design.sizes.argmin()], "cluster" if cluster else "row"
+            lonely, kind = labels[design.sizes.argmin()], "row" if cluster is None else "cluster"
             raise InputError(
-                f"Stratum {lonely!r} of {strata} has only one {kind}, so its variance is unknown. "
+                f"Stratum {lonely!r} of {strata.name} has only one {kind}, so its variance is unknown. "
                 "Merge it with a like one."
             )
         return design

@@ -48,15 +48,14 @@ class Survey:
 
     @classmethod
     def of(cls, records: Records, values: list[str], sources: list[str]) -> "Survey":
-        strata, cluster, by, rank_by, category = (
-            next(iter(records.sample.named(role)), None)
-            for role in ("strata", "cluster", "by", "rank_by", "category")
-        )
-        design = records.design(strata=strata, cluster=cluster)
+        by, rank_by, category = map(records.sample.column, ("by", "rank_by", "category"))
+        design = records.design()
         columns = {str(name): Amounts(*records.amounts(title("value", name))) for name in values}
-        labels, group = ([], None) if by is None else records.categories(by)
-        if len(labels) > MOST_GROUPS:
-            raise InputError(f"{by} has {len(labels):,} groups. Merge them into at most {MOST_GROUPS:,}.")
+        labels, group = ([], None) if by is None else by.categories()
+        if by is not None and len(labels) > MOST_GROUPS:
+            raise InputError(
+                f"{by.name} has {len(labels):,} groups. Merge them into at most {MOST_GROUPS:,}."
+            )
         first = columns[str(values[0])]
         amounts = {
             str(name): records.numbers(title("source", name)).values / np.float64(first.unit)
@@ -69,8 +68,8 @@ class Survey:
             columns,
             labels,
             group,
-            None if category is None else records.categories(category)[1],
-            None if rank_by is None else records.numbers(rank_by).values,
+            None if category is None else category.categories()[1],
+            None if rank_by is None else rank_by.numbers().values,
             {
                 name: Portion(own, None, (replace(first.rows, value=own), design))
                 for name, own in amounts.items()

@@ -14,13 +14,9 @@ from qini.ranking.report import Model
 class Rankings:
     def __init__(self, records: Records, value: Array) -> None:
         """Checks the columns other than the outcome, `value`."""
-        cluster, premium = (next(iter(records.sample.named(role)), None) for role in ("cluster", "premium"))
-        self._records, self._rows, self._part = (
-            records,
-            records.rows(value),
-            records.design(cluster=cluster).part(),
-        )
-        self._prices = None if premium is None else premiums(records, premium)
+        self._records, self._rows, self._part = records, records.rows(value), records.design().part()
+        premium = records.sample.column("premium")
+        self._prices = None if premium is None else premiums(records, premium.name)
         self._scores = [records.numbers(name) for name in records.sample.named("score")]
 
     def score(self, place: int) -> Ranked:

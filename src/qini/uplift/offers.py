@@ -18,7 +18,6 @@ from qini.core.linearized import Linearized
 from qini.core.results import Estimate, Result
 from qini.core.sort import number_values
 from qini.core.tally import Rows
-from qini.data.names import title_if_given
 from qini.data.offers import Amount, OfferTrial, check_offers
 from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
@@ -106,7 +105,7 @@ def evaluate_offers(
     audience = len(records) if audience is None else check_audience(audience)
     if not (trial.menu.rewards > 0).any():
         raise InputError("No score is above zero, so no offer is worth anything. Give predicted uplifts.")
-    curves = _Curves(trial, offers, title_if_given("cluster", cluster))
+    curves = _Curves(trial, offers)
     if budgets is None:
         budgets = curves.mixed.full_cost * audience * np.arange(1, 11) / 10
     amounts = budgets if isinstance(budgets, Iterable) else [budgets]
@@ -140,10 +139,10 @@ def evaluate_offers(
 class _Curves:
     """The gain curve of all offers together, and that of each alone."""
 
-    def __init__(self, trial: OfferTrial, offers: list[str], cluster: str | None) -> None:
+    def __init__(self, trial: OfferTrial, offers: list[str]) -> None:
         menu, shares = trial.menu, trial.records.rows(trial.outcome).shares
         effects = _effect_scores(trial, shares) * menu.value
-        self._offers, self._everyone = offers, trial.records.design(cluster=cluster).part()
+        self._offers, self._everyone = offers, trial.records.design().part()
         self._people = self._everyone.totals(shares)
         self.mixed = Path(Steps.of(menu.rewards, menu.costs), effects, shares, self._everyone)
         self._alone = {offers[0]: self.mixed} if len(offers) == 1 else {}
@@ -156,7 +155,7 @@ class _Curves:
         self._rows = min(map(_effective_count, by_arm))
         self._clusters = (
             math.inf
-            if cluster is None
+            if trial.records.sample.column("cluster") is None
             else min(_effective_count(self._everyone.totals(own)) for own in by_arm)
         )
 
