@@ -12,7 +12,7 @@ from functools import partial
 
 import tuning_designs
 from qini.trees import UpliftForest
-from timing import _peak_bytes, race
+from timing import PeakMemory, race
 from tree_peers import PEERS
 
 SETTINGS = {"depth": 6, "leaf": 100, "threads": os.cpu_count()}
@@ -35,7 +35,9 @@ def main(peers):
         fit = fitting(qini, rows)
         fit()  # which may compile
         seconds = race({"qini": fit}, 3)["qini"]
-        print(f"| {rows:,} | {seconds:.2f} | {_peak_bytes(fit) / fit.args[0].nbytes:.2f} |", flush=True)
+        with PeakMemory() as peak:
+            fit()
+        print(f"| {rows:,} | {seconds:.2f} | {peak.bytes / fit.args[0].nbytes:.2f} |", flush=True)
     print("\n| Peer | Seconds | qini, seconds | Times quicker |\n| --- | --- | --- | --- |")
     for name in peers:
         fitting(PEERS[name], 1000)()  # which imports it
