@@ -41,7 +41,8 @@ def check(key):
 
     flags = np.random.default_rng(1).integers(4, size=len(key)).astype(np.uint8)
     if packed := sort_flags(key, flags):
-        assert np.array_equal(packed[0], flags[np.lexsort([~flags, key])[::-1]])
+        group = np.cumsum(last_of_group) - last_of_group
+        assert np.array_equal(np.sort(4 * group + packed[0]), np.sort(4 * group + flags[order]))
         assert np.array_equal(packed[1], last_of_group)
     return packed is not None
 
@@ -49,7 +50,11 @@ def check(key):
 @pytest.mark.parametrize("rows", [1, 2, 37, 16_385, 50_000])
 @pytest.mark.parametrize("kind", KEYS)
 def test_order_and_ties_are_exact(kind, rows):
-    check(KEYS[kind](np.random.default_rng(rows), rows))
+    key = KEYS[kind](np.random.default_rng(rows), rows)
+    nearly_in_order = np.sort(key)
+    nearly_in_order[-2:] = nearly_in_order[-2:][::-1]
+    for arranged in (key, np.sort(key), np.sort(key)[::-1], nearly_in_order):
+        check(arranged)
 
 
 @pytest.mark.parametrize("kind", ["normal", "few levels", "last bits, both signs"])

@@ -27,9 +27,12 @@ def dot(a: Array, b: Array) -> float:
 
 def power_sums(values: Array) -> Array:
     """Of squares, cubes and fourth powers."""
-    sums = np.zeros(3)
-    for block in blocks(len(values), _ONE_THREAD):
-        part = values[block]
-        squares = part * part
-        sums += part.dot(part), squares.dot(part), squares.dot(squares)
-    return sums
+    if len(values) > _ONE_THREAD:
+        return np.sum([power_sums(values[block]) for block in blocks(len(values), _ONE_THREAD)], axis=0)
+    squares = values * values
+    return np.array([values.dot(values), squares.dot(values), squares.dot(squares)])
+
+
+def extent(values: Array) -> tuple[Any, Any]:
+    """The least and the greatest; NaN if any is. On a short array `min` would take three times as long."""
+    return values[values.argmin()], values[values.argmax()]

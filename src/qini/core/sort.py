@@ -8,7 +8,7 @@ from threading import Thread
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks
+from qini.core.arrays import Array, blocks, extent
 from qini.core.threads import is_worth_threads
 
 FLAG_BITS = 2
@@ -20,10 +20,12 @@ _SHRINK = 2.0**-640
 
 def sort_rows(key: Array) -> tuple[Array, Array]:
     """Row numbers by falling key, and a mask over them of the last row of each tie group."""
+    if step := _direction(key):
+        return np.arange(len(key)) if step > 0 else np.arange(len(key) - 1, -1, -1), ends_of_ties(key[::step])
     if key.dtype.itemsize > 8:
         key = np.unique(key, return_inverse=True)[1]  # no integer type is as wide as a long double
     row_bits = (len(key) - 1).bit_length()
-    extremes = np.array([key.max(), key.min()])
+    extremes = np.array(extent(key)[::-1])
     first, last = _ordinals(extremes)
     is_positive = key.dtype == np.float64 and extremes[1] > 0  # then the bits are in order as they stand
     lost_bits = max(0, (int(last) - int(first)).bit_length() + row_bits - 64)
@@ -52,6 +54,8 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
 
     None if the keys leave no room for the flags.
     """
+    if step := _direction(key):
+        return flags[::step], ends_of_ties(key[::step])
     if key.dtype.itemsize > 8:
         return None
     packed = np.empty(len(key), np.int64)
@@ -64,7 +68,8 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
             except FloatingPointError:
                 return None
         ordinals = _ordinals(keys)
-        if ordinals.min() < -_FLAGGED_LIMIT or ordinals.max() >= _FLAGGED_LIMIT:
+        least, most = extent(ordinals)
+        if least < -_FLAGGED_LIMIT or most >= _FLAGGED_LIMIT:
             return None
         ordinals <<= FLAG_BITS
         np.bitwise_or(ordinals, flags[block], out=packed[block])
@@ -73,7 +78,9 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
 
 
 def sort_values(values: Array) -> Array:
-    """A rising copy of float64 values, where nothing need travel with them."""
+    """Float64 values, rising, where nothing need travel with them. It may be a view of those given."""
+    if step := _direction(values):
+        return values[::-step]
     bits = values.view(np.int64).copy()  # which sort quicker, as they cannot be NaN
     _sort(bits)
     if bits[0] < 0:
@@ -82,12 +89,22 @@ def sort_values(values: Array) -> Array:
     return bits.view(float)
 
 
+def ends_of_ties(in_order: Array) -> Array:
+    ends = np.empty(len(in_order), bool)
+    ends[-1] = True
+    # NumPy compares several times faster when it walks forwards through memory.
+    step = -1 if in_order.strides[0] < 0 else 1
+    forwards = in_order[::step]
+    ends[:-1] = (forwards[1:] != forwards[:-1])[::step]
+    return ends
+
+
 def number_values(values: Array) -> tuple[Array, Array]:
     """The distinct values, rising, and each entry's place among them."""
-    if values.dtype.kind == "i" and (span := int(values.max()) - int(least := values.min())) <= 4 * len(
-        values
-    ):
-        offsets = np.subtract(values, least, dtype=np.intp) if least else values.astype(np.intp, copy=False)
+    least, most = map(int, extent(values)) if values.dtype.kind in "iu" else (0, 0)
+    if values.dtype.kind in "iu" and most < 2**63 and (span := most - least) <= 4 * len(values):
+        offsets = values.astype(np.intp, copy=False)
+        offsets = offsets - least if least else offsets
         occurs = np.zeros(span + 1, bool)
         occurs[offsets] = True
         places = offsets if occurs.all() else (np.cumsum(occurs) - 1).take(offsets)
@@ -96,6 +113,15 @@ def number_values(values: Array) -> tuple[Array, Array]:
     places = np.empty(len(values), np.intp)
     places[order[::-1]] = np.cumsum(ends[::-1]) - 1
     return values[order[ends][::-1]], places
+
+
+def _direction(key: Array) -> int:
+    """The step that walks the keys from high to low if they are in order already, or else 0."""
+    glimpse = key[:: len(key) // 8 + 1].tolist()
+    rising = sorted(glimpse)
+    if glimpse == rising[::-1] and (key[1:] <= key[:-1]).all():
+        return 1
+    return -1 if glimpse == rising and (key[1:] >= key[:-1]).all() else 0
 
 
 def _sort(packed: Array) -> None:

@@ -8,13 +8,15 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, extent
 from qini.core.errors import InputError
-from qini.core.sort import number_values
+from qini.core.sort import ends_of_ties, number_values
+from qini.data.reading import read_column
 
 # As pandas, R, SQL and spreadsheets write a missing value. "none" is left out: it often names an arm.
 _MISSING = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
 YES_NO = {"true": 1, "false": 0, "yes": 1, "no": 0}
+_READY = set(map(np.dtype, (bool, int, float, np.int32, np.float32)))
 
 Label = str | int | float
 
@@ -62,30 +64,14 @@ class Column:
 
     @classmethod
     def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
-        if type(given) is np.ndarray and given.ndim == 1 and given.dtype in (bool, int, float):
+        if type(given) is np.ndarray and given.ndim == 1 and given.dtype in _READY:
             return cls(name, np.ascontiguousarray(given))  # the checks below would show on a short array
         index = given.index if hasattr(given, "iloc") else None
-        if hasattr(getattr(given, "type", None), "index_type"):
-            given = given.cast(given.type.value_type)  # Arrow would give a dictionary's nulls a label
         try:
-            values = np.asarray(given)
-            if values.ndim == 2 and values.shape[1] == 1:
-                values = values[:, 0]
-            if values.ndim != 1:
-                raise ValueError(f"its shape is {values.shape}")
-            if isinstance(given, np.ndarray) and hasattr(given, "mask") and given.mask.any():
-                values = values.astype(values.dtype if values.dtype.kind == "f" else object)
-                values[given.mask.ravel()] = np.nan
-            if values.dtype.kind in "biuf":
-                return cls(name, np.ascontiguousarray(values, values.dtype.newbyteorder("=")), index=index)
-            if values.dtype.kind not in "OUST":
-                raise ValueError(f"it holds {values.dtype}")
-            entries = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
-            places = {item: place for place, item in enumerate(dict.fromkeys(entries))}
+            values, items = read_column(given)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} must be one column of numbers or labels: {error}.") from None
-        codes = np.fromiter(map(places.__getitem__, entries), np.intp, len(entries))
-        return cls(name, codes, list(places), index=index, verbatim=verbatim)
+        return cls(name, values, items, index=index, verbatim=verbatim and items is not None)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -97,7 +83,8 @@ class Column:
     @cached_property
     def extent(self) -> tuple[float, float]:
         """The least and greatest number; NaN if any is missing."""
-        return float(self.values.min()), float(self.values.max())
+        least, most = extent(self.values)
+        return float(least), float(most)
 
     def take(self, keep: Array) -> "Column":
         source_rows = np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep]
@@ -116,12 +103,14 @@ class Column:
     def missing(self) -> Array | None:
         """A mask of the missing values, or None if there are none."""
         if self.items is not None:
-            mask = np.array([label != label for label in self.labels])[self.values]
-            return mask if mask.any() else None
+            lacking = [label != label for label in self.labels]
+            return mask if any(lacking) and (mask := np.array(lacking)[self.values]).any() else None
         return np.isnan(self.values) if self.values.dtype.kind == "f" and math.isnan(self.extent[0]) else None
 
     def coded(self) -> "Column":
         """The same column, held as places in a list of its distinct entries, all of which occur."""
+        if self.items is not None and self.source_rows is None:
+            return self
         distinct, places = number_values(self.values)
         items = distinct.tolist() if self.items is None else [self.items[place] for place in distinct]
         return replace(self, values=places, items=items)
@@ -137,7 +126,10 @@ class Column:
 
     def rows_labelled(self, *wanted: Label) -> Array:
         """Of a coded column: a mask."""
-        return np.array([label in wanted for label in self.labels]).take(self.values)
+        marks = [label in wanted for label in self.labels]
+        return (
+            self.values == marks.index(True) if marks.count(True) == 1 else np.array(marks).take(self.values)
+        )
 
     def categories(self) -> tuple[list[str], Array]:
         """The distinct labels in order, as text, and each row's place among them."""
@@ -152,23 +144,29 @@ class Column:
         """A number for each distinct label, from 0 without gaps, that does not depend on row order."""
         if self.items is None:
             return number_values(self.values)[1]
-        names = list(map(str, self.labels))
-        places = {name: place for place, name in enumerate(sorted(names))}
-        return number_values(np.array([places[name] for name in names]).take(self.values))[1]
+        names = np.array(list(map(str, self.labels)), object)
+        order = np.array(sorted(range(len(names)), key=names.tolist().__getitem__))
+        places = np.empty(len(names), np.intp)
+        places[order[::-1]] = np.cumsum(ends_of_ties(names[order])[::-1])
+        return number_values(-places.take(self.values))[1]
 
     def numbers(self) -> "Column":
         """The same column as finite numbers. Missing values have been dealt with."""
         if self.items is not None:
             column = self.coded()
-            text = np.array([isinstance(label, str) for label in column.labels])[column.values]
-            if text.any():
+            if any(are_text := [isinstance(label, str) for label in column.labels]):
+                text = np.array(are_text)[column.values]
                 example = (column.items or [])[column.values[text.argmax()]]
                 raise self.error(
                     text,
                     f"text such as {example!r}",
                     "Write plain numbers, with a decimal point and no units or thousands separators",
                 )
-            return replace(column, values=np.array(column.labels)[column.values], items=None).numbers()
+            is_flag = set(column.labels) <= {0, 1}
+            values = (
+                column.rows_labelled(1).view(np.int8) if is_flag else np.array(column.labels)[column.values]
+            )
+            return replace(column, values=values, items=None).numbers()
         if self.values.dtype.kind == "f" and not all(map(math.isfinite, self.extent)):
             infinite = ~(np.abs(self.values.astype(np.longdouble)) <= np.finfo(float).max)
             raise self.error(infinite, "an infinite value", "Replace it with a finite number")
@@ -179,7 +177,8 @@ class Column:
         if self.values.dtype == bool:
             return self.values
         if self.items is None and self.values.dtype == np.int64:  # unsigned, a negative number is large
-            return self.values.astype(bool) if self.values.view(np.uint64).max() <= 1 else None
+            unsigned = self.values.view(np.uint64)
+            return self.values.astype(bool) if unsigned[unsigned.argmax()] <= 1 else None
         if self.items is not None or not 0 <= self.extent[0] <= self.extent[1] <= 1:
             return None
         flags = self.values != 0

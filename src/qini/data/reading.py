@@ -1,0 +1,64 @@
+"""Any library's column as NumPy numbers, or else as places among its distinct items."""
+
+from collections import defaultdict
+from itertools import count
+from typing import Any
+
+import numpy as np
+
+from qini.core.arrays import Array
+
+
+def read_column(given: Any) -> tuple[Array, list[Any] | None]:
+    """Every item occurs."""
+    # Each library numbers its own text several times faster than it hands it over.
+    dtype = getattr(given, "dtype", getattr(given, "type", None))
+    kind = "" if isinstance(dtype, np.dtype) else str(dtype)
+    if hasattr(given, "factorize") and kind.startswith(("str", "large_string", "category")):
+        return _relabelled(*given.factorize(use_na_sentinel=False))
+    if hasattr(given, "to_physical") and kind.startswith(("String", "Categorical", "Enum")):
+        return _of_polars(given)
+    if hasattr(given, "dictionary_encode") and kind.startswith("dictionary"):
+        return read_column(given.cast(given.type.value_type))  # Arrow would give its nulls a label
+    if hasattr(given, "dictionary_encode") and kind in ("string", "large_string"):
+        encoded = given.dictionary_encode(null_encoding="encode")
+        encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
+        return encoded.indices.to_numpy(), encoded.dictionary.to_pylist()
+    return _of_array(given)
+
+
+def _relabelled(places: Array, distinct: Any) -> tuple[Array, list[Any] | None]:
+    """Categories may be numbers."""
+    if (values := np.asarray(distinct)).dtype.kind == "O":
+        return places, values.tolist()
+    return _of_array(values.take(places))
+
+
+def _of_polars(given: Any) -> tuple[Array, list[Any]]:
+    import polars
+
+    text = given.cast(polars.String)
+    distinct = text.unique().sort(nulls_last=True)
+    places = text.cast(polars.Enum(distinct.drop_nulls())).to_physical()
+    return places.fill_null(len(distinct) - bool(len(distinct))).to_numpy(), distinct.to_list()
+
+
+def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
+    values = np.asarray(given)
+    if values.ndim == 2 and values.shape[1] == 1:
+        values = values[:, 0]
+    if values.ndim != 1:
+        raise ValueError(f"its shape is {values.shape}")
+    if isinstance(given, np.ndarray) and hasattr(given, "mask") and given.mask.any():
+        values = values.astype(values.dtype if values.dtype.kind == "f" else object)
+        values[given.mask.ravel()] = np.nan
+    if values.dtype.kind in "biuf":
+        return np.ascontiguousarray(values, values.dtype.newbyteorder("=")), None
+    if values.dtype.kind not in "OUST":
+        raise ValueError(f"it holds {values.dtype}")
+    entries = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
+    places: dict[Any, int] = defaultdict(count().__next__)
+    try:  # bytes are made quickest, but number only 256 items
+        return np.frombuffer(bytearray(map(places.__getitem__, entries)), np.uint8), list(places)
+    except ValueError:
+        return np.fromiter(map(places.__getitem__, entries), np.intp, len(entries)), list(places)
