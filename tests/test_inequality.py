@@ -206,7 +206,7 @@ def test_a_file_of_one_column_is_read_but_not_its_total(tmp_path):
         ({"value": ["income", "wage"], "by": "sex"}, "one at a time"),
         ({"value": "sex"}, "value column 'sex' has text"),
         ({"epsilon": -1}, "epsilon must be"),
-        ({"top": 10}, "share must be"),
+        ({"top": 10}, "top must be"),
     ],
 )
 def test_bad_input(survey, options, message):

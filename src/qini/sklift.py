@@ -11,7 +11,7 @@ import numpy as np
 
 from qini import uplift as _uplift
 from qini.core.arrays import Array
-from qini.core.errors import InputError, UndefinedWarning
+from qini.core.errors import InputError, UndefinedWarning, within_floats
 from qini.core.tally import Order, Rows, Tally
 from qini.data.experiment import Experiment, check_experiment
 from qini.data.options import check_choice
@@ -160,6 +160,7 @@ def average_squared_deviation(
     return float(np.mean((first - second) ** 2))
 
 
+@within_floats
 def max_prof_uplift(
     df_sorted: Any,
     treatment_name: str,

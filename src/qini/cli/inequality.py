@@ -32,7 +32,7 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
     "--top", type=float, multiple=True, help="A top fraction whose share is wanted.  [default: 0.1, 0.01]"
 )
 @drop_missing_option
-@column("--population", help="Groups: each one's size or share of people.")
+@column("--population", help="Groups: each one's size or share of people.  [default: equal]")
 @column("--income", help="Groups: each one's total or share of income.")
 @column("--lower", help="Brackets: each one's lower limit. The highest is open.")
 @column("--counts", help="Brackets: the number of people in each.")
@@ -44,7 +44,7 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 def inequality(file: File, **options: Any) -> Result:
     """Measure the Gini and its relatives.
 
-    FILE holds records (give --value), groups such as deciles (--population, with --income or --means),
+    FILE holds records (give --value), groups such as deciles (--income or --means),
     or brackets (--lower and --counts).
     """
     given = {name: value for name, value in options.items() if value not in (None, ()) and value is not False}
@@ -54,11 +54,11 @@ def inequality(file: File, **options: Any) -> Result:
 def _measure(file: File, given: dict[str, Any]) -> Result:
     if "value" in given and not given.keys() & (_GROUPS | _BRACKETS):
         return qini.inequality.evaluate(file, **given)
-    are_groups = "population" in given and given.keys() <= _GROUPS
+    are_groups = bool(given) and given.keys() <= _GROUPS
     if not are_groups and not {"lower", "counts"} <= given.keys() <= _BRACKETS:
         raise InputError(
-            "Give the options of one kind of file: --value for records; --population with --income or "
-            "--means for groups; --lower and --counts, with --means or --overall-mean if known, for brackets."
+            "Give the options of one kind of file: --value for records; --income or --means, with any "
+            "--population, for groups; --lower and --counts, with --means or --overall-mean, for brackets."
         )
     overall_mean = given.pop("overall_mean", None)
     columns = dict(zip(given, read_roles(file, **given).values(), strict=True))

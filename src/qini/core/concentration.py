@@ -12,7 +12,7 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.curve import Height, area, area_gradient, beyond_chord, twice_under
 from qini.core.linearized import Linearized
-from qini.core.sort import sort_rows, sort_values
+from qini.core.sort import ends_of_ties, sort_rows, sort_values
 from qini.core.tally import Rows, Tally, tally_blocks, tally_in_order
 
 TOTAL = Height(lambda tally: tally.total[0], lambda tally: np.array([0.0, 1.0])[:, None, None])
@@ -59,15 +59,26 @@ class Lineup:
     """Rows by falling key, with exact influences in that order."""
 
     rows: Rows
-    order: Array  # where each stood before
-    last_places: Array  # of each tie group
+    order: Array  # where each stood before; empty if that was not kept
+    ends: Array  # a mask of the last of each tie group
     tally: Tally
 
     @classmethod
     def of(cls, key: Array, rows: Rows) -> "Lineup":
         order, ends = sort_rows(key)
         rows = rows.take(order)
-        return cls(rows, order, np.flatnonzero(ends), tally_in_order(rows, ends))
+        return cls(rows, order, ends, tally_in_order(rows, ends))
+
+    @classmethod
+    def rising(cls, rows: Rows) -> "Lineup":
+        """Unweighted rows by their own rising values."""
+        rows = Rows(sort_values(rows.value), None, rows.arm, rows.arms)
+        ends = ends_of_ties(rows.value)
+        return cls(rows, np.empty(0, np.intp), ends, tally_in_order(rows, ends))
+
+    @cached_property
+    def last_places(self) -> Array:
+        return self.ends.nonzero()[0]
 
     @cached_property
     def mean(self) -> Linearized:

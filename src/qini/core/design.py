@@ -4,9 +4,9 @@ A unit is a cluster, or else a row. With t the units' totals, and m the number o
 the variance is the sum over strata of m / (m - 1) times the sum of squares of t about its mean.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -14,6 +14,10 @@ from qini.core.arrays import Array, dot, power_sums
 from qini.core.intervals import Noise
 from qini.core.linearized import Linearized
 from qini.core.sort import number_values, sort_rows
+
+# A unit that holds much of a total drags the estimate to itself, and so shows almost no influence.
+# No interval or test rests on fewer effective units than this.
+FEWEST_UNITS = 4
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,11 @@ class Caution:
     padding: float
     drift: float
 
+    def noise(self, variance: float, powers: Array) -> Noise:
+        second, third, fourth = powers.tolist()
+        second = second or 1.0
+        return Noise(variance, self.padding * fourth / second, self.drift * third / second)
+
 
 @dataclass(frozen=True)
 class Design:
@@ -34,6 +43,7 @@ class Design:
     rows: int
     unit: Array | None  # of each row; None if it is the row's own number
     sizes: Array  # units in each stratum
+    are_units_real: ClassVar = True  # not so in an engine, whose rows stand for many
 
     @classmethod
     def of(cls, rows: int, *, strata: Array | None = None, cluster: Array | None = None) -> "Design":
@@ -50,6 +60,11 @@ class Design:
         renumbered = np.empty(clusters, np.intp)
         renumbered[sort_rows(-stratum)[0]] = np.arange(clusters)
         return cls(rows, renumbered.take(cluster), np.bincount(stratum))
+
+    @cached_property
+    def ends(self) -> Array:
+        """Of each stratum among the units."""
+        return self.sizes.cumsum()
 
     def part(self, rows: Array | None = None) -> "Part":
         """For influences of these distinct rows, in this order; by default all, as they stand."""
@@ -91,36 +106,40 @@ class Part:
     def summed(self, statistic: Linearized) -> Linearized:
         return Linearized(statistic.value, self.totals(statistic.influence))
 
-    def joined(self, other: "Part") -> "Part":
-        """For this part's totals followed by the other's."""
-        units, places = number_values(np.concatenate([self.units, other.units]))
-        return replace(self, units=units, places=places)
-
     def variance(self, totals: Array) -> float:
         sizes, sums, squares = self._by_stratum(totals)
-        return max(float(((sizes * squares - sums**2) / (sizes - 1)).sum()), 0.0)
+        parts = (sizes * squares - sums * sums) / (sizes - 1)
+        return max(float(parts if isinstance(parts, float) else parts.sum()), 0.0)
 
     def noise(self, totals: Array, caution: Caution) -> Noise:
-        second, third, fourth = self.powers(totals)
-        second = second or 1.0
-        return Noise(self.variance(totals), caution.padding * fourth / second, caution.drift * third / second)
+        return caution.noise(self.variance(totals), self.powers(totals))
 
-    def _by_stratum(self, totals: Array) -> tuple[Array, Any, Any]:
+    def effective_count(self, shares: Array) -> float:
+        """How many equal units would be worth as much as these, given their shares of some total."""
+        return (1 + 1e-9) / float(self.powers(shares)[0])
+
+    def _by_stratum(self, totals: Array) -> tuple[Any, Any, Any]:
         """Each stratum's size, and its sums of the totals and of their squares."""
-        sizes, starts = self._strata
-        squares = dot(totals, totals) if len(sizes) == 1 else np.add.reduceat(totals * totals, starts)
-        return sizes, np.add.reduceat(totals, starts), squares
+        if len(self.design.sizes) == 1:
+            return int(self.design.sizes[0]), float(totals.sum()), dot(totals, totals)
+        met, starts = self._strata
+        return self.design.sizes[met], np.add.reduceat(totals, starts), np.add.reduceat(totals**2, starts)
 
     def powers(self, totals: Array) -> Array:
         """The sums of their squares, cubes and fourth powers."""
         return power_sums(totals)
 
+    def moments(self, totals: Array) -> Array:
+        """Sums that add across parts: three powers, the squares times m / (m - 1), and each stratum's sum."""
+        sizes, sums, squares = self._by_stratum(totals)
+        moments = np.zeros(4 + len(self.design.sizes))
+        moments[:3], moments[3] = self.powers(totals), np.sum(squares * sizes / (sizes - 1))
+        moments[4:][0 if len(self.design.sizes) == 1 else self._strata[0]] = sums
+        return moments
+
     @cached_property
     def _strata(self) -> tuple[Array, Array]:
-        """The size of each stratum met here, and where its units start."""
-        sizes = self.design.sizes
-        if len(sizes) == 1:
-            return sizes, np.zeros(1, np.intp)
-        bounds = np.searchsorted(self.units, np.append(0, sizes.cumsum()))
-        met = bounds[1:] > bounds[:-1]
-        return sizes[met], bounds[:-1][met]
+        """The strata met here, and where the units of each start."""
+        stratum = np.searchsorted(self.design.ends, self.units, "right")
+        starts = np.flatnonzero(np.diff(stratum, prepend=-1))
+        return stratum[starts], starts

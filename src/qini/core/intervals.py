@@ -34,9 +34,14 @@ class Noise:
     def joined(cls, families: Sequence["Noise"]) -> "Noise":
         return cls(*np.hstack([np.broadcast_arrays(*vars(noise).values()) for noise in families]))
 
+    @property
+    def is_moderate(self) -> bool:
+        """Of one statistic: whether its interval can be worked out without overflow."""
+        return bool(self.variance + self.padding < 1e300 and abs(self.drift) < 1e150)
+
     def as_t(self, z: Any) -> Any:
         """Student's quantile for a normal one, by Wallace's approximation, which errs on the wide side."""
-        if np.all(self.freedom == math.inf):
+        if self.freedom is math.inf or np.all(self.freedom == math.inf):
             return z
         return np.sqrt(self.freedom * np.expm1(z**2 / (self.freedom - 0.5)))
 
@@ -49,8 +54,8 @@ class Noise:
 
     def _reach(self, z: Any, drift: Any) -> Any:
         z = self.as_t(z)
-        shift = z**2 * np.maximum(drift, 0) / 2
-        return shift + np.sqrt(z**2 * (self.variance + self.padding) + shift**2)
+        shift = z**2 * (drift + abs(drift)) / 4
+        return shift + (z**2 * (self.variance + self.padding) + shift**2) ** 0.5
 
 
 def interval(value: float, noise: Noise, z_below: float = Z, z_above: float = Z) -> Estimate:

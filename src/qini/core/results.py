@@ -11,6 +11,9 @@ from qini.core.arrays import Array
 from qini.core.version import __version__
 
 FORMAT = 1  # of the JSON
+PICTURE_SHARES = np.linspace(0, 1, 201)
+PICTURE_SHARES.flags.writeable = False
+_TOO_LARGE = "it is too large for a floating-point number"
 
 
 @dataclass(frozen=True)
@@ -31,12 +34,20 @@ class Estimate:
     def undefined(cls, reason: str) -> "Estimate":
         return cls(math.nan, None, None, None, reason)
 
+    @classmethod
+    def bare(cls, value: float, se: float | None = None) -> "Estimate":
+        """Without an interval."""
+        return cls(value, se, None, None) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
+
+    def without_interval(self) -> "Estimate":
+        return replace(self, low=None, high=None)
+
     def times(self, factor: float, *, plus: float = 0.0) -> "Estimate":
         """In other units. `factor` is positive."""
         value = self.value * factor + plus
         low, high = (None if end is None else end * factor + plus for end in (self.low, self.high))
         if self.reason is None and not math.isfinite((high or value) - (low or value)):
-            return Estimate.undefined("it is too large for a floating-point number")
+            return Estimate.undefined(_TOO_LARGE)
         return Estimate(value, None if self.se is None else self.se * factor, low, high, self.reason)
 
     def negated(self) -> "Estimate":
@@ -45,11 +56,17 @@ class Estimate:
 
     def within(self, least: float, most: float) -> "Estimate":
         """With the interval cut to the values that are possible."""
-        if self.low is None or self.high is None:
+        if self.low is None or self.high is None or least <= self.low <= self.high <= most:
             return self
         return replace(
             self, low=max(self.low, min(least, self.value)), high=min(self.high, max(most, self.value))
         )
+
+    def covering(self, low: float, high: float) -> "Estimate":
+        """With the interval stretched, if need be, to these values."""
+        if self.low is None or self.high is None:
+            return self
+        return replace(self, low=min(self.low, low), high=max(self.high, high))
 
     def __float__(self) -> float:
         return self.value
@@ -107,8 +124,7 @@ class Curve:
     @classmethod
     def sampled(cls, name: str, x: Array, y: Array) -> "Curve":
         """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
-        shares = np.linspace(0, 1, 201)
-        return cls(name, shares, np.interp(shares, x, y), np.empty(0))
+        return cls(name, PICTURE_SHARES, np.interp(PICTURE_SHARES, x, y), np.empty(0))
 
     def plot(self, ax: Any = None) -> Any:
         """Draws on matplotlib axes, new ones by default, and returns them."""

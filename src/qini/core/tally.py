@@ -56,14 +56,16 @@ class Rows:
     @cached_property
     def shares(self) -> Array:
         """Each row's share of the weight."""
+        if self.weight is not None:
+            return self.weight / self.weight.sum()
         return (
-            np.broadcast_to(1 / len(self), len(self))
-            if self.weight is None
-            else self.weight / self.weight.sum()
+            np.full(len(self), 1 / len(self))
+            if len(self) < BLOCK
+            else np.broadcast_to(1 / len(self), len(self))
         )
 
     def average(self, terms: Array) -> float:
-        return float(terms.mean()) if self.weight is None else dot(self.shares, terms)
+        return float(terms.sum()) / len(terms) if self.weight is None else dot(self.shares, terms)
 
     def __getitem__(self, block: slice) -> "Rows":
         weight = None if self.weight is None else self.weight[block]
@@ -122,9 +124,11 @@ class Tally:
         """The group in which each share of the weight runs out, and the part of that group it takes."""
         wanted = shares * self.x[-1]
         # A share that reaches a group's end but for rounding stops there.
-        group = np.searchsorted(self.x, wanted * (1 - 1e-13)).clip(1) - 1
-        part = (wanted - self.x[group]) / np.maximum(self.x[group + 1] - self.x[group], 1e-300)
-        return group, np.where(wanted * (1 + 1e-13) < self.x[group + 1], part, 1.0)
+        group = self.x[1:].searchsorted(wanted * (1 - 1e-13))
+        start, end = self.x[group], self.x[1:][group]
+        part = (wanted - start) / np.maximum(end - start, 1e-300)
+        part[wanted * (1 + 1e-13) >= end] = 1.0
+        return group, part
 
     def taken(self, shares: Array) -> Array:
         """The part of each group that is in each top share, as (group, share)."""
@@ -140,7 +144,7 @@ class Tally:
     def at(self, shares: Array) -> "Tally":
         """The sums over each top share, taking a proportional part of a group that it divides."""
         group, part = self.locate(shares)
-        return Tally(self.sums[..., group] * (1 - part) + self.sums[..., group + 1] * part)
+        return Tally(self.sums.take(group, axis=2) * (1 - part) + self.sums.take(group + 1, axis=2) * part)
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from qini.data.columns import Column, Label, as_label, show_labels
 
 _MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
 _MEANS_CONTROL = {0, "control", "untreated"}
+_MOST_ARMS = 100  # of a column in which none is named
 
 
 def split_arms(column: Column, treated: object, control: object) -> tuple[Array, Array | None]:
@@ -29,6 +30,11 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
 
     treated_label, control_label = find("treated", treated), find("control", control)
     if treated_label is None or control_label is None:
+        if len(spellings) > _MOST_ARMS:
+            raise InputError(
+                f"{column.name} has {len(spellings):,} different values, as a score would. Name the "
+                "column of arms: bare columns go in the order outcome, score, treatment."
+            )
         if len(spellings) > 2:
             raise InputError(
                 f"{column.name} has {len(spellings):,} arms: {shown}. Name the two to compare with "

@@ -26,7 +26,8 @@ def category_counts(counts: Any, labels: Any, weight: Any) -> Array:
         column = Column.of("counts", list(counts.values()) if isinstance(counts, dict) else counts)
         if not any(isinstance(label, str) for label in column.labels) and column.values.dtype != bool:
             records = Records.of_arguments(weight, counts=column)
-            return counts_in(records, "counts") * (1 if records.weight is None else records.weight)
+            counted = counts_in(records, "counts")
+            return counted if records.weight is None else counted * records.weight
         labels = counts
     records = Records.of_arguments(weight, labels=Column.of("labels", labels, verbatim=True))
     return np.bincount(records.categories("labels")[1], records.weight).astype(float)
@@ -37,14 +38,24 @@ def check_groups(population: Any, income: Any, means: Any) -> tuple[Array, Array
     if (income is None) == (means is None):
         raise InputError("Give either income, the total or share of each group, or means, its mean.")
     name = "income" if means is None else "means"
-    records = Records.of_arguments(population=population, **{name: income if means is None else means})
+    given = income if means is None else means
+    column = given if isinstance(given, Column) else Column.of(name, given)
+    population = np.ones(len(column)) if population is None else population
+    records = Records.of_arguments(**{name: column}, population=population)
     sizes = _some_counted(records, "population")
     amounts, present = records.amounts(name)[0].value, sizes > 0
+    if len(sizes) > 4 and np.array_equal(sizes, np.arange(1, len(sizes) + 1)):
+        raise InputError(
+            "population counts 1, 2, 3, ..., as the groups' numbers do. Give each group's size or share, or "
+            "leave it out if they are equally large."
+        )
     if means is not None:
         return sizes[present], amounts[present]
-    if len(sizes) > 2 and all((np.diff(own) > 0).all() and own[-1] in (1, 100) for own in (sizes, amounts)):
+    rises = [(np.diff(own) > 0).all() and own[-1] in (1, 100) for own in (amounts, sizes)]
+    if (len(sizes) > 4 and rises[0]) or (len(sizes) > 2 and all(rises)):
         raise InputError(
-            "population and income both rise to a whole, as running shares do. Give each group's own."
+            "income rises to a whole, as running shares do. Give each group's own share, and population "
+            "likewise; or, if these are totals, give them in another unit."
         )
     if (orphaned := ~present & (amounts != 0)).any():
         raise records.numbers(name).error(orphaned, "an amount but no population", "Mend or remove such rows")
@@ -59,6 +70,10 @@ def check_brackets(lower: Any, counts: Any, means: Any) -> tuple[Array, Array, A
     order = np.argsort(limits)
     if column.extent[0] < 0:
         raise column.error(limits < 0, "a negative value", "Start the lowest bracket at zero or more")
+    if column.extent[1] > 1e100:
+        raise column.error(
+            limits > 1e100, "a value beyond 1e100", "Leave the highest bracket open, with no end"
+        )
     if len(limits) < 2 or not np.diff(limits[order]).all():
         raise InputError("lower must hold a different limit for each of at least two brackets.")
     if means is None:

@@ -15,7 +15,7 @@ from qini.data.columns import Column
 from qini.data.file import File
 from qini.data.names import find_columns, title
 from qini.data.sample import Sample
-from qini.data.tables import read_roles
+from qini.data.tables import Several, read_roles
 
 
 @dataclass(frozen=True)
@@ -113,7 +113,9 @@ def read_features(
     Categories are read as text, so that no decimal mark is looked for in them.
     """
     role_of = {name: "category" if own else "feature" for name, own in is_category.items()}
-    names = {role: [name for name in role_of if role_of[name] == role] for role in ("feature", "category")}
+    names = {
+        role: Several(name for name in role_of if role_of[name] == role) for role in ("feature", "category")
+    }
     others = read_roles(data, **roles, **names)
     Sample.of(others)  # which checks that they describe the same rows, and at least one
     return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others

@@ -39,6 +39,8 @@ def _suggestion(name: str, present: Sequence[object]) -> str:
     from difflib import get_close_matches
 
     spellings = {fold(other): other for other in present}
+    if "," in str(name) and all(fold(part) in spellings for part in name.split(",")):
+        return "Name each column by itself: on the command line, repeat the option."
     if near := get_close_matches(fold(name), spellings):
         return f"Did you mean {' or '.join(repr(spellings[match]) for match in near)}?"
     shown = ", ".join(repr(other) for other in present[:_MOST_SHOWN])

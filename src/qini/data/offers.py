@@ -14,7 +14,7 @@ from qini.data.names import title
 from qini.data.options import check_number
 from qini.data.records import Records
 from qini.data.sample import OTHER_ARM, Sample
-from qini.data.tables import read_roles
+from qini.data.tables import Several, read_roles
 
 MOST_OFFERS = 20
 
@@ -37,15 +37,10 @@ class Menu:
 
         def positive(role: str, amount: Amount) -> Array:
             if not isinstance(amount, str):
-                return np.broadcast_to(
-                    check_number(
-                        role,
-                        amount,
-                        most=1e30,
-                        hint="For a free offer, give a tiny cost" if role == "cost" else "Or name a column",
-                    ),
-                    rows,
-                )
+                hint = "For a free offer, give a tiny cost" if role == "cost" else "Or name a column"
+                if (number := check_number(role, amount, most=1e30, hint=hint)) < 1e-30 and role == "value":
+                    raise InputError(f"value is {number:g}, below 1e-30. Give it in a smaller unit.")
+                return np.broadcast_to(number, rows)
             column = _moderate(sample.columns[title(role, amount)])
             if column.extent[0] <= 0:
                 raise column.error(
@@ -142,11 +137,13 @@ def check_offers(
 
 
 def _columns(by_arm: Mapping[Any, Amount]) -> list[str]:
-    return list(dict.fromkeys(name for name in by_arm.values() if isinstance(name, str)))
+    return Several(dict.fromkeys(name for name in by_arm.values() if isinstance(name, str)))
 
 
 def _moderate(column: Column) -> Column:
     column = column.numbers()
     if max(map(abs, column.extent)) > 1e30:
         raise column.error(np.abs(column.values) > 1e30, "a value beyond 1e30", "Give it in a larger unit")
+    if 0 < max(map(abs, column.extent)) < 1e-30:
+        raise InputError(f"{column.name} has no value beyond 1e-30. Give it in a smaller unit.")
     return column

@@ -13,7 +13,7 @@ def check_number(
 ) -> float:
     """`given` as a finite float above zero, or an error that ends with `hint`."""
     is_real = isinstance(given, Number) and not isinstance(given, bool | complex)
-    number = float(given) if is_real else math.nan
+    number = float(given) if is_real and not _is_vast(given) else math.nan
     if math.isfinite(number) and 0 <= number <= most and (number > 0 or zero_allowed):
         return number
     rule = ("0 or more" if zero_allowed else "above 0") + (
@@ -28,13 +28,13 @@ def check_choice(name: str, given: object, choices: Collection[object]) -> None:
 
 
 def check_finite(name: str, given: Any) -> float:
-    if isinstance(given, Real) and math.isfinite(given):
+    if isinstance(given, Real) and not _is_vast(given) and math.isfinite(given):
         return float(given)
     raise InputError(f"{name} must be a finite number, not {given!r}.")
 
 
-def check_share(share: Any) -> float:
-    return check_number("share", share, most=1, hint="Give a fraction: 0.3 for the top 30%")
+def check_share(share: Any, name: str = "share") -> float:
+    return check_number(name, share, most=1, hint="Give a fraction: 0.3 for the top 30%")
 
 
 def check_audience(audience: Any) -> float:
@@ -42,3 +42,7 @@ def check_audience(audience: Any) -> float:
     if number < 1:
         raise InputError(f"audience is {audience!r}. Give the number of people you could treat, not a share.")
     return number
+
+
+def _is_vast(given: Any) -> bool:
+    return isinstance(given, int) and given.bit_length() > 1023

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, extent
 from qini.core.errors import InputError
 from qini.core.sort import number_values
 from qini.data.columns import Column, as_label, show_labels
@@ -41,6 +41,24 @@ def events_or_amounts(column: Column, positive: object) -> Array:
     numbers = column.numbers()
     flags = numbers.as_flags()
     return in_safe_units(numbers)[0] if flags is None else flags
+
+
+def outcome_of_report(column: Column, positive: object) -> Array:
+    value = events_or_amounts(column, positive)
+    if value.dtype != bool and extent(value) == (1, 2) and np.isin(value, (1, 2)).all():
+        return events(column, positive)  # more likely codes than counts, and either could be the event
+    return value
+
+
+def per_exposure(records: Records) -> tuple[Records, Array]:
+    """Weighted by exposure, with the outcome as a rate."""
+    sample = records.sample
+    exposure, total = (sample.required(role).numbers() for role in ("exposure", "outcome"))
+    if (uncovered := (exposure.values == 0) & (total.values != 0)).any():
+        raise exposure.error(uncovered, "zero beside an outcome that is not", "Mend or remove such rows")
+    weight, unit = sample.weights_if_given("exposure")
+    rate = in_safe_units(sample.required("outcome").numbers())[0] / weight
+    return Records(sample, weight, unit), in_safe_units(Column(total.name, rate))[0]
 
 
 def premiums(records: Records, name: str) -> Array:

@@ -78,9 +78,9 @@ class Sample:
                 raise column.error(missing, "a missing value", f"Fill in or remove such rows{option}")
             self.leave_out(missing, MISSING, column)
 
-    def weights_if_given(self) -> tuple[Array | None, float]:
+    def weights_if_given(self, role: str = "weight") -> tuple[Array | None, float]:
         """Positive weights and their unit. Rows of weight zero leave the sample."""
-        if (column := self.column("weight")) is None:
+        if (column := self.column(role)) is None:
             return None, 1.0
         column = column.numbers()
         if column.extent[0] < 0:

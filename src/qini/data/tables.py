@@ -18,14 +18,20 @@ if TYPE_CHECKING:
 
 MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
 
-_NEEDS_ROWS = "Offers, assignment, trees and grouped tables need the rows in memory."
+_NEEDS_ROWS = "Offers, assignment, trees, exposures and grouped tables need the rows in memory."
 # No column can be two of these.
 _EXCLUSIVE_ROLES = {"outcome", "treatment", "score"}
 
 
-def listed(option: str, names: str | Iterable[str], fewest: int = 1) -> list[str]:
+class Several(list[str]):
+    """The names for a role that takes more than one column."""
+
+
+def listed(option: str, names: str | Iterable[str], fewest: int = 1) -> Several:
     """One name or several."""
-    several = list(names) if isinstance(names, Iterable) and not isinstance(names, str) else [names]
+    several = Several(names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
+    if any(isinstance(name, float) for name in several[:1]):
+        raise InputError(f"{option} takes the names of columns of data, not their values.")
     if not fewest <= len(several) <= MOST_COLUMNS:
         raise InputError(f"{option} names {len(several):,} columns. Give from {fewest} to {MOST_COLUMNS}.")
     return several
@@ -68,6 +74,10 @@ def open_roles(
 def _named(roles: Mapping[str, str | list[str] | None]) -> list[tuple[str, Any]]:
     named: list[tuple[str, Any]] = []
     for role, names in roles.items():
+        if isinstance(names, list) and not isinstance(names, Several):
+            raise InputError(
+                f"{role} takes the name of one column, not a list. To cross several, join them into one."
+            )
         for name in names if isinstance(names, list) else [] if names is None else [names]:
             if not isinstance(name, str | Integral):
                 raise InputError(f"{role} must be the name of a column of data, not {type(name).__name__}.")

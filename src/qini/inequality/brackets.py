@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array, dot
-from qini.core.errors import InputError, Undefined
+from qini.core.errors import InputError, Undefined, within_floats
 from qini.core.results import Estimate
 from qini.data.counts import check_brackets
 from qini.data.options import check_number
-from qini.inequality.grouped import Classes, bare, undefined_table
+from qini.inequality.grouped import Classes, undefined_table
 from qini.inequality.report import GroupedReport
 
 _SLICES = 8  # even stretches into which a closed bracket is cut
@@ -19,6 +19,7 @@ _HEAVIEST_TAIL = 2.0  # Pareto shape; two brackets alone often suggest a wilder 
 _TAIL_OF_EMPTY_TOP = 3.0
 
 
+@within_floats
 def from_brackets(
     lower: Any, counts: Any, *, means: Any = None, overall_mean: float | None = None
 ) -> GroupedReport:
@@ -53,7 +54,7 @@ def _from_means(limits: Array, shares: Array, means: Array, overall_mean: float 
     hidden = dot(shares**2, np.append(most * 2 / 3, _pareto_difference(limits[-1], means[-1]))) / mean
     gini = Estimate(classes.gini + hidden, None, classes.gini, classes.gini + room)
     method = "two thirds of the most that each closed bracket can hide, and a Pareto top"
-    return GroupedReport(len(limits), gini, bare(classes.gini), method, [], classes.curve)
+    return GroupedReport(len(limits), gini, Estimate.bare(classes.gini), method, [], classes.curve)
 
 
 def _from_counts(limits: Array, shares: Array, overall_mean: float | None) -> GroupedReport:
@@ -90,7 +91,12 @@ def _from_counts(limits: Array, shares: Array, overall_mean: float | None) -> Gr
         notes.append(f"The open bracket alone cannot meet the overall mean: the estimate's is {mean:,.6g}.")
     method = "a smooth curve through the counts, and a Pareto top"
     return GroupedReport(
-        len(limits), bare(sliced.gini + hidden), bare(trapezoid.gini), method, notes, trapezoid.curve
+        len(limits),
+        Estimate.bare(sliced.gini + hidden),
+        Estimate.bare(trapezoid.gini),
+        method,
+        notes,
+        trapezoid.curve,
     )
 
 

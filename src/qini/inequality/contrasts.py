@@ -1,8 +1,7 @@
 """Differences between groups or columns, and the order of their Lorenz curves."""
 
-import math
-from dataclasses import dataclass, replace
-from functools import cache
+from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import combinations
 from statistics import NormalDist
 
@@ -10,11 +9,11 @@ import numpy as np
 
 from qini.core.compare import Test, judge_gap
 from qini.core.errors import Undefined
+from qini.core.gaps import Gap, Totals
 from qini.core.intervals import ALPHA, Noise, holm
 from qini.core.linearized import Linearized
-from qini.core.results import Estimate
+from qini.core.results import Curve, Estimate
 from qini.inequality.domain import CAUTION, DECILES, Domain, Measured
-from qini.inequality.lorenz import Lorenz
 from qini.inequality.report import Contrast, Difference, Dominance
 
 MOST_COMPARED = 60  # groups: enough for the states of a federation
@@ -31,6 +30,27 @@ class Contestant:
     domain: Domain
     measures: dict[str, Measured]
 
+    @cached_property
+    def totals(self) -> dict[str, Totals]:
+        return {
+            name: Totals(self.domain.holding(name).part, own.influence)
+            for name, own in self.measures.items()
+            if isinstance(own, Linearized)
+        }
+
+    @cached_property
+    def curve(self) -> Curve | None:
+        try:
+            return self.domain.lorenz.curve()
+        except Undefined:
+            return None
+
+    @cached_property
+    def can_be_tested(self) -> bool:
+        domain = self.domain
+        is_large = domain.part.count >= _FEWEST_UNITS and domain.lineup.rows.count() >= _FEWEST_ROWS
+        return domain.has_sure_mean and domain.has_intervals and is_large
+
 
 def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
     """Every pair. Each measure's p-values are Holm-adjusted across the pairs."""
@@ -40,7 +60,7 @@ def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
     for a, b in combinations(contestants, 2):
         pair = _Pair(contestants[a], contestants[b])
         tests[a, b] = {name: pair.test(name) for name in names}
-        orders[a, b] = pair.dominance(), _dominance_in_sample(pair.a.domain.lorenz, pair.b.domain.lorenz)
+        orders[a, b] = pair.dominance(), _dominance_in_sample(pair.a.curve, pair.b.curve)
     adjusted = {name: holm([own[name][1] for own in tests.values()]) for name in names}
 
     contrasts = []
@@ -54,12 +74,9 @@ def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
 class _Pair:
     def __init__(self, a: Contestant, b: Contestant) -> None:
         self.a, self.b = a, b
-        self._can_be_tested = all(
-            own.lineup.rows.count() >= _FEWEST_ROWS and own.part.count >= _FEWEST_UNITS and own.has_sure_mean
-            for own in (a.domain, b.domain)
-        )
+        self._can_be_tested = a.can_be_tested and b.can_be_tested
         # Groups may share clusters, and columns share every row.
-        self._joined = cache(lambda first, second: first.part.joined(second.part))
+        self._gaps = cache(lambda first, second: Gap(first.part, second.part))
 
     def gap(self, name: str) -> tuple[float, Noise] | None:
         a, b = self.a.measures[name], self.b.measures[name]
@@ -67,29 +84,29 @@ class _Pair:
             return None
         if min(self.a.domain.part.count, self.b.domain.part.count) < 2:
             return None
-        part = self._joined(self.a.domain.holding(name), self.b.domain.holding(name))
+        gap = self._gaps(self.a.domain.holding(name), self.b.domain.holding(name))
         with np.errstate(all="ignore"):
-            noise = part.noise(part.totals(np.concatenate([a.influence, -b.influence])), CAUTION)
-        return (a.value - b.value, noise) if math.isfinite(noise.padding) else None
+            noise = gap.noise(self.a.totals[name], self.b.totals[name], CAUTION)
+        return (a.value - b.value, noise) if noise.is_moderate else None
 
     def test(self, name: str) -> Test:
         if gap := self.gap(name):
             difference, p = judge_gap(*gap, variance_of_one=_ROUNDING**0.5)
-            return (difference, p) if self._can_be_tested else (replace(difference, low=None, high=None), 1.0)
+            return (difference, p) if self._can_be_tested else (difference.without_interval(), 1.0)
         return Estimate.undefined("one of the two has no standard error"), 1.0
 
     def dominance(self) -> Dominance:
-        gaps = [gap for cut in DECILES if self._can_be_tested and (gap := self.gap(f"bottom {cut:g}"))]
+        gaps = [gap for cut in DECILES if (gap := self.gap(f"bottom {cut:g}"))]
+        if not self._can_be_tested:  # only now, so that an engine is asked everything at once
+            return "neither"
         return _order(
             any(gap > noise.below(_Z_DECILES) + _ROUNDING for gap, noise in gaps),
             any(gap < -noise.above(_Z_DECILES) - _ROUNDING for gap, noise in gaps),
         )
 
 
-def _dominance_in_sample(a: Lorenz, b: Lorenz) -> Dominance:
-    try:
-        first, second = (lorenz.curve("lorenz", lorenz.total, 1) for lorenz in (a, b))
-    except Undefined:
+def _dominance_in_sample(first: Curve | None, second: Curve | None) -> Dominance:
+    if first is None or second is None:
         return "neither"
     # Both are convex, so one can only rise above the other at a corner of the lower.
     return _order(

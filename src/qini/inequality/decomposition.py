@@ -33,26 +33,42 @@ class GroupSplit:
         means = np.bincount(self._group, self._shares * rows.value) / sizes
         self._means = Rows(means, sizes, np.zeros(len(sizes), np.uint8), arms=1)
         self._differences = np.empty(len(sizes))  # each group's half mean difference
+        self._errors = np.empty(len(sizes))  # the standard error of its mean
         self._influence = np.empty(len(rows))  # on its own group's, in the input's order
 
-    def add(self, place: int, group: Domain) -> None:
+    def add(self, place: int, group: Domain, mean: Estimate) -> None:
+        self._errors[place] = np.nan if mean.se is None else mean.se
         difference = group.lorenz.half_mean_difference
         self._differences[place], self._influence[group.members] = difference.value, difference.influence
 
     def splits(self, alpha: float) -> dict[str, Split]:
-        whole, estimate = self._whole, partial(_estimate, self._whole)
+        whole, estimate = self._whole, partial(_estimate, self._whole, self._whole)
         within, between = self._difference_within(), self._difference_between()
         overlap = whole.lorenz.half_mean_difference - within - between
-        splits = {
-            "gini": Split(
-                *(estimate(partial(_over_mean, whole, part)) for part in (within, between, overlap))
-            )
-        }
+        inside, apart, mixed = (
+            estimate(partial(_over_mean, whole, own)) for own in (within, between, overlap)
+        )
+        # Groups that are alike still have different means in a sample, so "between" is too high.
+        noise = self._part_that_is_noise()
+        excess = apart.value * (1 - math.sqrt(1 - noise))
+        splits = {"gini": Split(inside, _reaching(apart, -excess), _reaching(mixed, excess))}
         for name, own in {"theil": 1, "mean_log_deviation": 0, "generalized_entropy": alpha}.items():
-            splits[name] = Split(
-                estimate(partial(self._entropy_within, own)), estimate(partial(self._entropy_between, own))
+            inside, apart = (
+                estimate(partial(part, own)) for part in (self._entropy_within, self._entropy_between)
             )
+            excess = apart.value * noise
+            splits[name] = Split(_reaching(inside, excess), _reaching(apart, -excess))
         return splits
+
+    def _part_that_is_noise(self) -> float:
+        """Of the variance between the groups' means."""
+        groups, people = self._means, self._whole.lineup.rows
+        mean = groups.average(groups.value)
+        # A group of one unit shows no error of its own.
+        errors = np.where(np.isnan(self._errors), people.average((people.value - mean) ** 2), self._errors**2)
+        noise, seen = groups.average(errors * (1 - groups.shares)), groups.average((groups.value - mean) ** 2)
+        noise *= 1 + math.sqrt(2 / len(groups))  # it is one draw of a chi-square
+        return noise / seen if noise < seen else 1.0
 
     def _difference_within(self) -> Linearized:
         """The sum of each group's half mean difference times its squared share of people."""
@@ -92,9 +108,9 @@ class GroupSplit:
 
 def split_source(whole: Domain, source: Portion) -> Source:
     """Lerman and Yitzhaki's: a source adds its share times its concentration among people ranked by total."""
-    whole, alone = whole if source.totals is None else Domain(*source.totals), Domain(*source.alone)
-    rows = replace(whole.lineup.rows, value=source.amounts.take(whole.members))
-    by_total = Lineup.of(whole.lineup.rows.value, rows)
+    twin, alone = whole if source.totals is None else Domain(*source.totals), Domain(*source.alone)
+    rows = replace(twin.lineup.rows, value=source.amounts.take(twin.members))
+    by_total = Lineup.of(twin.lineup.rows.value, rows)
     mean, lead = by_total.unsorted(by_total.mean), by_total.unsorted(by_total.lead())
 
     def concentration() -> Linearized:
@@ -103,14 +119,15 @@ def split_source(whole: Domain, source: Portion) -> Source:
         return lead / mean
 
     def marginal_effect() -> Linearized:
-        return _over_mean(whole, lead) - _over_mean(whole, mean) * whole.lorenz.gini
+        return _over_mean(twin, lead) - _over_mean(twin, mean) * twin.lorenz.gini
 
+    estimate = partial(_estimate, whole, twin)
     return Source(
-        share=_estimate(whole, partial(_over_mean, whole, mean)),
+        share=estimate(partial(_over_mean, twin, mean)),
         gini=alone.estimate(attempt(alone.gini)),
-        concentration=_estimate(whole, concentration),
-        contribution=_estimate(whole, partial(_over_mean, whole, lead)),
-        marginal_effect=_estimate(whole, marginal_effect),
+        concentration=estimate(concentration),
+        contribution=estimate(partial(_over_mean, twin, lead)),
+        marginal_effect=estimate(marginal_effect),
     )
 
 
@@ -119,8 +136,15 @@ def _over_mean(whole: Domain, amount: Linearized) -> Linearized:
     return amount / whole.lineup.mean
 
 
-def _estimate(whole: Domain, make: Callable[[], Linearized]) -> Estimate:
-    return whole.estimate(attempt(lambda: whole.part.summed(make())))
+def _estimate(whole: Domain, twin: Domain, make: Callable[[], Linearized]) -> Estimate:
+    return whole.estimate(attempt(lambda: twin.part.summed(make())), twin=twin)
+
+
+def _reaching(part: Estimate, bias: float) -> Estimate:
+    """With its interval stretched by `bias` on that side, and never below zero."""
+    if part.low is None or part.high is None or math.isnan(bias):
+        return part
+    return part.covering(part.low + bias, part.high + bias).within(0, math.inf)
 
 
 def _finite(entropy: float) -> float:

@@ -15,6 +15,7 @@ from qini.data.distribution import check_distribution
 from qini.inequality.report import DistributionReport
 
 _TOLERANCE = 1e-11
+_MOST_MEAN = 1e250  # the far quantiles must not overflow
 
 
 def from_distribution(distribution: Any) -> DistributionReport:
@@ -26,8 +27,11 @@ def from_distribution(distribution: Any) -> DistributionReport:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SciPy's, on meeting an infinite mean or a far tail
         mean = math.inf if _tail_is_too_heavy(upper_quantile) else float(distribution.mean())
-    if not 0 < mean < math.inf:
-        undefined = Estimate.undefined("the distribution's mean is infinite")
+    if not 0 < mean < _MOST_MEAN:
+        is_vast = _MOST_MEAN <= mean < math.inf
+        undefined = Estimate.undefined(
+            f"the distribution's mean is {'too large to integrate' if is_vast else 'infinite'}"
+        )
         return DistributionReport(
             undefined, None, lambda fractions: np.full(np.shape(fractions), math.nan)[()]
         )
@@ -37,7 +41,7 @@ def from_distribution(distribution: Any) -> DistributionReport:
     lorenz_at = partial(_lorenz, quantile, mean)
     percents = np.arange(101) / 100
     curve = Curve("lorenz", percents, lorenz_at(percents), quantile(percents[1:]))
-    return DistributionReport(Estimate(float(1 - lesser), None, None, None), curve, lorenz_at)
+    return DistributionReport(Estimate.bare(float(1 - lesser)), curve, lorenz_at)
 
 
 def _lorenz(quantile: Callable[[Any], Any], mean: float, fractions: Any) -> Any:
@@ -56,7 +60,7 @@ def _integrate(function: Callable[[float], Any]) -> Array:
 
 def _tail_is_too_heavy(upper_quantile: Callable[[Any], Any]) -> bool:
     """Whether quantiles grow as fast as their chance shrinks. SciPy can give a mean regardless."""
-    for exponent in (60, 10):
+    for exponent in (250, 60, 10):
         chances = np.array([10.0**-exponent, 10.0 ** (2 - exponent)])
         try:
             far, near = upper_quantile(chances) * chances

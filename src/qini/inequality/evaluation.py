@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from qini.core.errors import InputError
+from qini.core.errors import InputError, within_floats
 from qini.core.progress import announce
 from qini.data.options import check_finite, check_share
 from qini.data.records import Records
@@ -20,6 +20,7 @@ from qini.inequality.summary import summarize
 from qini.inequality.survey import Survey
 
 
+@within_floats
 def evaluate(
     data: Any,
     *,
@@ -60,7 +61,7 @@ def evaluate(
     if by is not None and len(values) > 1:
         raise InputError("by and several value columns each ask for a comparison. Ask for one at a time.")
     alpha, epsilon = check_finite("alpha", alpha), check_epsilon(epsilon)
-    top = [check_share(fraction) for fraction in (top if isinstance(top, Iterable) else [top])]
+    top = [check_share(fraction, "top") for fraction in (top if isinstance(top, Iterable) else [top])]
     roles = {
         "weight": weight,
         "strata": strata,
@@ -88,7 +89,10 @@ def evaluate(
 
 def _report(settings: Settings, top: list[float], records: Records, survey: Survey) -> Report:
     design, are_several, rank_by = survey.design, len(survey.columns) > 1, (survey.ranked or survey).rank_by
-    summarizer = _Summarizer(Wanted(settings.alpha, settings.epsilon, top, rank_by, survey.category))
+    categories = 0 if survey.category is None else int(survey.category.max()) + 1
+    summarizer = _Summarizer(
+        Wanted(settings.alpha, settings.epsilon, top, rank_by, survey.category, categories)
+    )
     announce("Measuring")
     whole, columns = survey.domain(settings.value), {}
     for name, own in survey.columns.items():
@@ -132,5 +136,5 @@ class _Summarizer:
         for place, (label, domain) in enumerate(zip(labels, survey.groups(name), strict=True)):
             announce(f"Measuring group {place + 1:,} of {len(labels):,}")
             summaries[label] = self.summarize(domain, unit, label if len(labels) <= MOST_COMPARED else None)
-            split.add(place, domain)
+            split.add(place, domain, summaries[label].mean.times(1 / unit))
         return summaries

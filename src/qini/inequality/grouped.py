@@ -25,11 +25,7 @@ class Classes:
     def of(cls, sizes: Array, means: Array) -> "Classes":
         rows = Rows(means[sizes > 0], sizes[sizes > 0], np.zeros(np.count_nonzero(sizes), np.uint8), arms=1)
         lorenz = Lorenz.of(rows)
-        return cls(lorenz.curve("lorenz", lorenz.total, 1), lorenz.gini_value())
-
-
-def bare(value: float) -> Estimate:
-    return Estimate(value, None, None, None)
+        return cls(lorenz.curve(), lorenz.gini_value())
 
 
 def undefined_table(rows: int, reason: Undefined) -> GroupedReport:
@@ -37,11 +33,11 @@ def undefined_table(rows: int, reason: Undefined) -> GroupedReport:
     return GroupedReport(rows, undefined, undefined, "none", [], None)
 
 
-def from_groups(population: Any, income: Any = None, *, means: Any = None) -> GroupedReport:
+def from_groups(population: Any = None, income: Any = None, *, means: Any = None) -> GroupedReport:
     """The Gini of people who were sorted by income and cut into groups, such as deciles.
 
     Args:
-        population: Each group's size, or its share of the people.
+        population: Each group's size, or its share of the people. If not given, they are equally large.
         income: Each group's total, or its share of the total.
         means: Each group's mean, in place of `income`. For midpoints, use `from_brackets`.
 
@@ -67,10 +63,11 @@ def from_groups(population: Any, income: Any = None, *, means: Any = None) -> Gr
         order = np.argsort(group_means)
         shares = sizes[order] / sizes.sum()
         room = _most_hidden(shares, group_means[order] / dot(shares, group_means[order]))
+        room = min(room, 1 - classes.gini)
         hidden = min(hidden_inequality(people, held), room) if room > 0 and len(people) > 2 else 0.0
         gini = Estimate(classes.gini + hidden, None, classes.gini, classes.gini + room)
         method = "the trapezoid value plus what it misses of a fitted GB2 distribution"
-    return GroupedReport(len(sizes), gini, bare(classes.gini), method, notes, classes.curve)
+    return GroupedReport(len(sizes), gini, Estimate.bare(classes.gini), method, notes, classes.curve)
 
 
 def _most_hidden(shares: Array, means: Array) -> float:
@@ -93,5 +90,6 @@ def _most_hidden(shares: Array, means: Array) -> float:
         above_cut[1 + sweep % 2 :: 2] = best.clip(0, gaps)[sweep % 2 :: 2]
     x, y = above_cut[:-1], gaps - above_cut[1:]
     t = np.append(np.divide(y, x + y, out=np.full(len(x), 0.5), where=x + y > 0), 1)
+    t[means == 0] = 1  # nothing varies in a group that has nothing
     by_x, by_y = (shares * t) ** 2, (shares * (1 - t)) ** 2
     return float(by_x[0] * means[0]) + dot(gaps, np.maximum(by_y[:-1], by_x[1:]))

@@ -1,15 +1,18 @@
 """The indexes that are averages over people, and so need no sort."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import BLOCK, Array, blocks, dot, extent
 from qini.core.errors import Undefined
 from qini.core.tally import Rows
+from qini.core.threads import map_ahead
 
+_STRETCH = 4 * BLOCK
 # A mean this small beside the largest debt is what rounding leaves of zero.
 _ROUNDING = 1e-14
 
@@ -19,7 +22,7 @@ class Index:
     """A row's influence is its share of the weight times `term - centre - elasticity * excess`."""
 
     value: float
-    terms: Array | None = None  # None where the value is at a limit
+    terms: Callable[["Incomes"], Array] | None = None  # None where the value is at a limit
     centre: float = 0.0
     elasticity: float = 0.0  # how much the value falls as the mean alone grows by a fraction
 
@@ -33,14 +36,29 @@ def check_mean(mean: float, least: float) -> float:
 @dataclass(frozen=True)
 class Incomes:
     rows: Rows
-    relative: Array  # to the mean
+    mean: float
     least: float
 
     @classmethod
-    def of(cls, rows: Rows) -> "Incomes":
-        least, most = float(rows.value.min()), float(rows.value.max())
-        mean = check_mean(least if least == most else rows.average(rows.value), least)
-        return cls(rows, rows.value / mean, least / mean)
+    def of(cls, rows: Rows, ends: tuple[float, float] | None = None) -> "Incomes":
+        least, most = ends or map(float, extent(rows.value))
+        return cls(rows, check_mean(least if least == most else rows.average(rows.value), least), least)
+
+    def average(self, terms: Callable[["Incomes"], Array]) -> float:
+        """A stretch at a time, so that the steps to the terms stay in cache."""
+        rows = self.rows
+        if len(rows) <= _STRETCH:
+            return rows.average(terms(self))
+
+        def part(stretch: slice) -> float:
+            own = terms(Incomes(rows[stretch], self.mean, self.least))
+            return float(own.sum()) / len(rows) if rows.weight is None else dot(own, rows.shares[stretch])
+
+        return sum(map_ahead(part, blocks(len(rows), _STRETCH), len(rows)))
+
+    @cached_property
+    def relative(self) -> Array:
+        return self.rows.value / self.mean
 
     @cached_property
     def excess(self) -> Array:
@@ -83,8 +101,8 @@ def entropy_slopes(incomes: Incomes, alpha: float) -> Array:
 
 
 def generalized_entropy(incomes: Incomes, alpha: float) -> Index:
-    terms = entropy_terms(incomes, alpha)
-    value = incomes.rows.average(terms)
+    terms = partial(entropy_terms, alpha=alpha)
+    value = incomes.average(terms)
     return Index(value, terms, value, alpha * value)
 
 
@@ -92,38 +110,50 @@ def atkinson(incomes: Incomes, epsilon: float) -> Index:
     incomes.refuse_negatives()
     if epsilon >= 1 and incomes.least == 0:
         return Index(1.0)
+    # A strong aversion would overflow the powers of any value below 1.
+    pivot = incomes.least if epsilon > 1 else 1.0
+
+    def utility(own: Incomes) -> Array:
+        if epsilon == 1:
+            return own.logs
+        return (own.rows.value if epsilon < 1 else pivot / own.rows.value) ** abs(1 - epsilon)
+
+    centre = incomes.average(utility)
     if epsilon == 1:
-        terms = incomes.logs
-        centre = incomes.rows.average(terms)
         equivalent = math.exp(centre)
         scale = -equivalent
     else:
-        # Powers are taken relative to the largest, which a strong aversion would otherwise overflow.
-        terms = (1 - epsilon) * incomes.logs
-        peak = float(terms.max())
-        terms -= peak
-        centre = incomes.rows.average(np.exp(terms, out=terms))
-        equivalent = math.exp((peak + math.log(centre)) / (1 - epsilon))
+        equivalent = math.exp(math.log(centre) / (1 - epsilon) + math.log(pivot) - math.log(incomes.mean))
         scale = equivalent / (centre * (epsilon - 1))
-    return Index(max(0.0, 1 - equivalent), terms * scale, centre * scale, -equivalent)
+    return Index(max(0.0, 1 - equivalent), lambda own: utility(own) * scale, centre * scale, -equivalent)
 
 
-def hoover(incomes: Incomes) -> Index:
-    terms = np.maximum(incomes.excess, 0)
-    value = incomes.rows.average(terms)
+def hoover(incomes: Incomes) -> float:
+    return incomes.average(_above_the_mean)
+
+
+def hoover_index(incomes: Incomes) -> Index:
     # Those at the mean, but for rounding, sit on a corner and count half.
     sides = (incomes.excess > _ROUNDING).view(np.int8) + (incomes.excess >= -_ROUNDING)
-    above = incomes.rows.average(sides) / 2
-    return Index(value, terms, value, value + above)
+    value = hoover(incomes)
+    return Index(value, _above_the_mean, value, value + incomes.rows.average(sides) / 2)
 
 
-def shannon(counts: Array) -> tuple[float, Array]:
-    """The entropy in nats, and each category's surprise: minus the log of its share, or 0 if it is empty."""
-    if not counts.any():
+def _above_the_mean(incomes: Incomes) -> Array:
+    return np.maximum(incomes.excess, 0)
+
+
+def shannon(counts: Array) -> float:
+    """The entropy in nats."""
+    if not (total := counts.sum()):
         raise Undefined("all counts are zero")
-    shares = counts / counts.sum()
-    surprise = 0 - np.log(np.where(shares > 0, shares, 1))
-    return dot(shares, surprise), surprise
+    parts = (counts[block] / total for block in blocks(len(counts)))
+    return 0 - sum(dot(shares, log_of_shares(shares)) for shares in parts)
+
+
+def log_of_shares(shares: Array) -> Array:
+    """Finite for an empty category too, so that it adds nothing."""
+    return np.log(shares + 1e-300)
 
 
 def greatest_entropy(categories: int) -> float:

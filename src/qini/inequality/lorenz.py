@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,12 +11,25 @@ from qini.core.concentration import TOTAL, Lineup
 from qini.core.curve import area
 from qini.core.errors import Undefined
 from qini.core.linearized import Linearized
-from qini.core.results import Curve
+from qini.core.results import PICTURE_SHARES, Curve
 from qini.core.tally import Rows
 from qini.inequality.indexes import check_mean
 
 # The top and the bottom share that each ratio compares.
 RATIOS = {"palma": (0.1, 0.4), "s80_s20": (0.2, 0.2)}
+
+
+# With less of the weight or the total than this outside one row, rounding swamps a correction.
+_LEAST_REST = 1e-9
+
+
+class Cut(NamedTuple):
+    """Where a bottom fraction of people runs out."""
+
+    share: float  # of the total, that they hold
+    rows_below: int
+    quantile: float  # the least value that the fraction reaches
+    smooth_quantile: float  # climbing to it from the value before, across one row's weight, as in R's convey
 
 
 @dataclass(frozen=True)
@@ -26,7 +40,12 @@ class Lorenz:
     def of(cls, rows: Rows) -> "Lorenz":
         return cls(Lineup.of(-rows.value, rows))
 
-    @property
+    @classmethod
+    def of_values(cls, rows: Rows) -> "Lorenz":
+        """Quicker, where it does not matter which row is which."""
+        return cls(Lineup.rising(rows)) if rows.weight is None else cls.of(rows)
+
+    @cached_property
     def total(self) -> float:
         """Raises `Undefined` unless it is positive: there are no shares of anything else."""
         tally = self.lineup.tally
@@ -51,26 +70,31 @@ class Lorenz:
         """A person who straddles a cut is split."""
         return self.lineup.tally.at(fractions).total[0] / self.total
 
-    def curve(self, name: str, divisor: float, unit: float) -> Curve:
-        tally, values = self.lineup.tally, self.lineup.rows.value[self.lineup.last_places]
-        return Curve(name, tally.x / tally.x[-1], tally.total[0] / divisor, values * unit)
+    def curve(self, unit: float = 1.0, *, generalized: bool = False) -> Curve:
+        tally, values = self.lineup.tally, self.lineup.rows.value
+        if tally.groups < len(values):
+            values = values[self.lineup.last_places]
+        people, thresholds = tally.x / tally.x[-1], values * unit
+        if generalized:
+            return Curve("generalized_lorenz", people, tally.total[0] / tally.x[-1] * unit, thresholds)
+        return Curve("lorenz", people, tally.total[0] / self.total, thresholds)
 
     def sampled(self) -> Curve:
-        shares = np.linspace(0, 1, 201)
-        return Curve.sampled("lorenz", shares, self.shares_below(shares))
+        return Curve("lorenz", PICTURE_SHARES, self.shares_below(PICTURE_SHARES), np.empty(0))
 
-    def quantile(self, fraction: float, *, smooth: bool) -> tuple[float, int]:
-        """The least value that the fraction reaches, and how many rows lie below it.
-
-        `smooth` climbs to that value from the one before, across one row's weight, as R's convey does.
-        """
-        values, last_places = self.lineup.rows.value, self.lineup.last_places
-        (group,), (part,) = self.lineup.tally.locate(np.array([fraction]))
-        first = last_places[group - 1] + 1 if group else 0
-        if not smooth or not group:
-            return float(values[first]), first
-        climbed = min(1, part * self.lineup.rows.count(slice(first, last_places[group] + 1)))
-        return float(values[first - 1] + climbed * (values[first] - values[first - 1])), first
+    def cuts(self, fractions: list[float]) -> dict[float, Cut]:
+        rows, last_places, wanted = self.lineup.rows, self.lineup.last_places, np.array(fractions)
+        group, part = self.lineup.tally.locate(wanted)
+        first, stop = np.where(group, last_places[group - 1] + 1, 0), last_places[group] + 1
+        tied = (
+            stop - first
+            if rows.counts is None
+            else [rows.count(slice(*own)) for own in zip(first, stop, strict=True)]
+        )
+        value, before = rows.value[first], rows.value[np.maximum(first - 1, 0)]
+        smooth = before + np.minimum(1, part * tied) * (value - before)
+        figures = (own.tolist() for own in (self.shares_below(wanted), first, value, smooth))
+        return dict(zip(fractions, map(Cut, *figures), strict=True))
 
     def jackknife_gini(self) -> float:
         """Corrected for bias by leaving out each row in turn, without sorting again."""
@@ -78,11 +102,10 @@ class Lorenz:
         count, alike = rows.count(), 1 if rows.alike is None else rows.alike
         people = rows.shares / alike
         income = people * rows.value / self.lineup.mean.value
-        if count < 2 or people.max() >= 1 or income.max() >= 1 - 1e-13:
-            raise Undefined("leaving out one row can leave no positive total")
-        without = (gini.value * (1 - people - income) - gini.influence / alike) / (
-            (1 - people) * (1 - income)
-        )
+        rest = (1 - people) * (1 - income)
+        if count < 2 or rest.min() < _LEAST_REST:
+            raise Undefined("leaving out one row can leave almost no weight, or no positive total")
+        without = (gini.value * (1 - people - income) - gini.influence / alike) / rest
         return gini.value - (count - 1) / count * float((alike * (without - gini.value)).sum())
 
 
@@ -93,8 +116,8 @@ def sample_correction(rows: Rows) -> float:
         if rows.weight is None
         else dot(rows.shares, rows.shares / (1 if rows.alike is None else rows.alike))
     )
-    if alike >= 1:
-        raise Undefined("a single row cannot be corrected for the size of the sample")
+    if alike > 1 - _LEAST_REST:
+        raise Undefined("one row holds all the weight or nearly, so there is no sample size to correct for")
     return float(1 / (1 - alike))
 
 

@@ -12,7 +12,7 @@ from typing import Any, Literal
 import numpy as np
 
 from qini.core.concentration import lead_and_mean, own_lead_and_mean
-from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined
+from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined, within_floats
 from qini.core.results import Curve
 from qini.core.tally import Rows
 from qini.data.counts import category_counts
@@ -36,7 +36,7 @@ def gini(
     records = Records.of_arguments(weight, values=values)
     rows, unit = records.amounts("values")
     if correction == "jackknife":
-        return Lorenz.of(rows).jackknife_gini()
+        return Lorenz.of_values(rows).jackknife_gini()
     least, most = records.numbers("values").extent
     lead, mean = own_lead_and_mean(rows)
     value = max(0.0, lead) / check_mean(mean, least / unit) * (least < most)
@@ -47,15 +47,15 @@ def gini(
 def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The share of the total held by each bottom share of people."""
     rows, unit = _amounts(values, weight)
-    lorenz = Lorenz.of(rows)
-    return replace(lorenz.curve("lorenz", lorenz.total, unit), gini=lorenz.gini_value())
+    lorenz = Lorenz.of_values(rows)
+    return replace(lorenz.curve(unit), gini=lorenz.gini_value())
 
 
+@within_floats
 def generalized_lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The Lorenz curve times the mean."""
     rows, unit = _amounts(values, weight)
-    lorenz = Lorenz.of(rows)
-    return lorenz.curve("generalized_lorenz", lorenz.lineup.tally.x[-1] / unit, unit)
+    return Lorenz.of_values(rows).curve(unit, generalized=True)
 
 
 @nan_if_undefined
@@ -85,7 +85,7 @@ def atkinson(values: Any, *, epsilon: float = 0.5, weight: Any = None) -> float:
 @nan_if_undefined
 def hoover(values: Any, *, weight: Any = None) -> float:
     """The part of the total that would have to move to make all equal."""
-    return indexes.hoover(_incomes(values, weight)).value
+    return indexes.hoover(_incomes(values, weight))
 
 
 @nan_if_undefined
@@ -103,7 +103,7 @@ def s80_s20(values: Any, *, weight: Any = None) -> float:
 @nan_if_undefined
 def top_share(values: Any, *, share: float = 0.1, weight: Any = None) -> float:
     """The part of the total held by the top `share` of people."""
-    lorenz = Lorenz.of(_amounts(values, weight)[0])
+    lorenz = Lorenz.of_values(_amounts(values, weight)[0])
     return float(1 - lorenz.shares_below(np.array([1 - check_share(share)]))[0])
 
 
@@ -133,7 +133,7 @@ def entropy(
     if check_number("base", base, hint="Give 2 for bits") == 1:
         raise Undefined("there is no logarithm to base 1")
     counted = category_counts(counts, labels, weight)
-    return indexes.shannon(counted)[0] / (
+    return indexes.shannon(counted) / (
         indexes.greatest_entropy(len(counted)) if normalized else math.log(base)
     )
 
@@ -147,10 +147,14 @@ def _amounts(values: Any, weight: Any) -> tuple[Rows, float]:
 
 
 def _incomes(values: Any, weight: Any) -> Incomes:
-    return Incomes.of(_amounts(values, weight)[0])
+    records = Records.of_arguments(weight, values=values)
+    (rows, unit), (least, most) = records.amounts("values"), records.numbers("values").extent
+    return Incomes.of(rows, (least / unit, most / unit))
 
 
 def _ratio(values: Any, weight: Any, top: float, bottom: float) -> float:
-    rest, poor = Lorenz.of(_amounts(values, weight)[0]).shares_below(np.array([1 - top, bottom])).tolist()
+    rest, poor = (
+        Lorenz.of_values(_amounts(values, weight)[0]).shares_below(np.array([1 - top, bottom])).tolist()
+    )
     check_bottom(poor, bottom)
     return (1 - rest) / poor

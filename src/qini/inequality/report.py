@@ -15,6 +15,7 @@ class Summary:
     """The measures of one column in one set of rows."""
 
     rows: int
+    effective_units: float  # how many equal rows or clusters its weight, or its total, is worth
     negative_values: int
     zero_values: int
     mean: Estimate

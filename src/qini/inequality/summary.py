@@ -2,9 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable
-from dataclasses import replace
-
-import numpy as np
+from functools import cache
 
 from qini.core.results import Estimate
 from qini.inequality.domain import Domain, Measured, attempt
@@ -15,31 +13,29 @@ from qini.inequality.report import Summary
 _SMALL_SAMPLE = 1000
 # A top share that rests on fewer rows than this says nothing about the tail that the sample missed.
 _FEWEST_AT_THE_TOP = 10
-_FEWEST_ROWS = 5  # for any interval
 
 
 def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: float) -> Summary:
     rows, count = domain.lineup.rows, domain.lineup.rows.count()
     negative, not_positive = (
-        rows.count(slice(np.searchsorted(rows.value, 0, side))) for side in ("left", "right")
+        rows.count(slice(rows.value.searchsorted(0, side))) for side in ("left", "right")
     )
     estimates = {
-        name: domain.holding(name).estimate(measured).within(*_range(name, negative > 0))
+        name: domain.estimate(measured, is_relative=name != "mean", twin=domain.holding(name)).within(
+            *_range(name, negative > 0)
+        )
         for name, measured in measures
     }
-    for name, own in estimates.items():
-        is_relative = name not in ("mean", "entropy", "normalized_entropy")
-        if count < _FEWEST_ROWS or (is_relative and not domain.has_sure_mean):
-            estimates[name] = replace(own, low=None, high=None)
     top, bottom = (
         {name.removeprefix(side): estimates.pop(name) for name in list(estimates) if name.startswith(side)}
         for side in ("top ", "bottom ")
     )
     for fraction, share in top.items():
         if share.reason is None and float(fraction) * count < _FEWEST_AT_THE_TOP:
-            top[fraction] = Estimate(share.value, share.se, None, None)
+            top[fraction] = share.without_interval()
     return Summary(
         rows=count,
+        effective_units=min(domain.effective_units),
         negative_values=negative,
         zero_values=not_positive - negative,
         mean=estimates.pop("mean").times(unit),
@@ -54,6 +50,7 @@ def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: fl
     )
 
 
+@cache
 def _range(name: str, has_negatives: bool) -> tuple[float, float]:
     """The values that a measure can take."""
     kind, _, fraction = name.partition(" ")
@@ -74,7 +71,7 @@ def _range(name: str, has_negatives: bool) -> tuple[float, float]:
 
 def _corrected(domain: Domain) -> dict[str, Estimate]:
     def bare(compute: Callable[[], float]) -> Estimate:
-        return domain.estimate(attempt(lambda: Estimate(compute(), None, None, None)))
+        return domain.estimate(attempt(lambda: Estimate.bare(compute())))
 
     lorenz = domain.lorenz
     return {

@@ -4,14 +4,12 @@ from collections.abc import Iterable
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from qini.core.arrays import Array
 from qini.core.compare import compare_pairs
+from qini.core.errors import InputError, within_floats
 from qini.core.intervals import ALPHA
 from qini.core.progress import announce
-from qini.data.names import title
-from qini.data.outcomes import events, events_or_amounts
+from qini.data.outcomes import outcome_of_report, per_exposure
 from qini.data.records import Records
 from qini.data.sample import MISSING, ZERO_WEIGHT
 from qini.data.tables import listed, open_roles
@@ -20,12 +18,14 @@ from qini.ranking.rankings import Rankings
 from qini.ranking.report import Report, Settings
 
 
+@within_floats
 def evaluate(
     data: Any,
     *,
     outcome: str,
     scores: str | Iterable[str],
     weight: str | None = None,
+    exposure: str | None = None,
     cluster: str | None = None,
     positive: object = None,
     premium: str | None = None,
@@ -37,18 +37,25 @@ def evaluate(
 
     Args:
         data: A data frame, a dict of columns, a file's path, or a DuckDB, Polars or Spark lazy frame.
-        outcome: The column of events or amounts. With exposure weights, a rate.
+        outcome: The column of events or amounts.
         scores: One column for each model. Higher predicts higher.
-        weight: The column of sampling weights or exposures. Their scale does not matter.
+        weight: The column of sampling weights. Their scale does not matter.
+        exposure: The column of exposures, such as years insured. The outcome is then each row's total, and
+            scores and premiums are per unit of exposure.
         cluster: The column of units whose rows are not independent, such as customers.
         positive: The label of the event, where that would otherwise need a guess.
-        premium: The column of current premiums, in the outcome's unit, for the ordered Gini.
+        premium: The column of current premiums, on the same footing as the scores, for the ordered Gini.
         drop_missing: Leave out rows with a missing value, and count them, rather than refuse.
 
     Raises:
         InputError: With the column or option at fault, the cause and the way out.
     """
-    scores, roles = listed("scores", scores), {"weight": weight, "cluster": cluster, "premium": premium}
+    scores = listed("scores", scores)
+    if exposure is not None and (weight is not None or positive is not None):
+        raise InputError(
+            "exposure is the weight, and makes the outcome a rate. Leave out weight and positive."
+        )
+    roles = {"weight": weight, "exposure": exposure, "cluster": cluster, "premium": premium}
     settings = Settings(
         str(outcome),
         **{
@@ -57,15 +64,17 @@ def evaluate(
         },
     )
     labels = () if positive is None else ("outcome",)
-    with open_roles(data, {"outcome": outcome, "score": scores, **roles}, labels=labels) as source:
+    with open_roles(
+        data, {"outcome": outcome, "score": scores, **roles}, labels=labels, engines=exposure is None
+    ) as source:
         if not isinstance(source, dict):
             from qini.ranking.in_engine import EngineRankings, take_census  # Narwhals is slow to import
         given = source if isinstance(source, dict) else take_census(source, bool(labels))
         records = Records.of(given, drop_missing=drop_missing)
-        column = records.column(title("outcome", outcome))
-        value = events_or_amounts(column, positive)
-        if value.dtype != bool and value.min() == 1 and value.max() == 2 and np.isin(value, (1, 2)).all():
-            value = events(column, positive)  # more likely codes than counts, and either could be the event
+        if exposure is None:
+            value = outcome_of_report(records.sample.required("outcome"), positive)
+        else:
+            records, value = per_exposure(records)
         rankings = Rankings(records, value)
         report = partial(_report, list(map(str, scores)), settings, records, value)
         if isinstance(source, dict):
@@ -85,8 +94,8 @@ def _report(
     models = {}
     for place, name in enumerate(scores):
         announce(f"Measuring {name}")
-        ordered = None if settings.premium is None else judge.ordered_gini(rankings.relativity(place))
-        models[name] = judge.model(name, rankings.score(place), ordered)
+        ratios = None if settings.premium is None else rankings.relativity(place)
+        models[name] = judge.model(name, rankings.score(place), ratios)
     comparisons = compare_pairs(models, judge.test)
     best = max(judge.ginis, key=lambda name: judge.ginis[name].value, default=None)
     return Report(
@@ -95,6 +104,7 @@ def _report(
         rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
         events=responses if is_binary else None,
         sampling_units=int(judge.design.sizes.sum()),
+        effective_units=judge.effective_units,
         settings=settings,
         best=best,
         best_is_clear=len(judge.ginis) > 1

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, extent
 from qini.core.errors import Undefined
 from qini.core.tally import Rows, Tally
 
@@ -12,12 +12,15 @@ from qini.core.tally import Rows, Tally
 def rankable(rows: Rows) -> Rows:
     """Rows for a measure that is relative to a perfect ranking, if there is anything to rank.
 
-    No such measure depends on a class's total weight. Making the two equal keeps a light class from
-    being lost in rounding.
+    No such measure depends on a class's total weight, or on where amounts start. Making the classes
+    equally heavy, or centring the amounts, keeps what little varies from being lost in rounding.
     """
-    if rows.value.min() == rows.value.max():
+    least, most = extent(rows.value)
+    if least == most:
         raise Undefined("the outcome has only one class" if rows.is_binary else "all outcomes are equal")
-    if not rows.is_binary or rows.weight is None:
+    if not rows.is_binary:
+        return replace(rows, value=rows.value - rows.average(rows.value))
+    if rows.weight is None:
         return rows
     classes = rows.value.astype(np.intp)
     return replace(rows, weight=rows.weight * (1 / np.bincount(classes, rows.weight)).take(classes))
@@ -28,6 +31,11 @@ def per_premium(loss: Rows, premium: Array) -> Rows:
     return replace(
         loss, value=loss.value / premium, weight=premium if loss.weight is None else premium * loss.weight
     )
+
+
+def check_best_lead(lead: float) -> None:
+    if lead <= 0:
+        raise Undefined("all the weight, but for rounding, is on equal outcomes")
 
 
 def positive_total(total: float) -> float:

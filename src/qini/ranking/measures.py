@@ -19,7 +19,14 @@ from qini.core.tally import Order, Rows
 from qini.data.columns import Column
 from qini.data.outcomes import events, events_or_amounts, premiums, relativity_ranks
 from qini.data.records import Records
-from qini.ranking.formulas import greatest_separation, per_premium, positive_total, rankable, roc_points
+from qini.ranking.formulas import (
+    check_best_lead,
+    greatest_separation,
+    per_premium,
+    positive_total,
+    rankable,
+    roc_points,
+)
 
 
 @nan_if_undefined
@@ -49,12 +56,12 @@ def ks(outcome: Any, score: Any, *, weight: Any = None, positive: object = None)
 
 
 @nan_if_undefined
-def ordered_gini(loss: Any, score: Any, premium: Any) -> float:
+def ordered_gini(loss: Any, score: Any, premium: Any, *, weight: Any = None) -> float:
     """Whether `score` finds policies that `premium` misprices (Frees, Meyers and Cummings).
 
-    All three are amounts per policy, not rates.
+    All three are amounts per policy; or all are rates, with exposures for `weight`.
     """
-    return _raw(*_by_relativity(loss, score, premium)[:2])
+    return _raw(*_by_relativity(Records.of_arguments(weight, loss=loss, score=score, premium=premium)))
 
 
 @nan_curve_if_undefined
@@ -79,9 +86,11 @@ def lift_curve(outcome: Any, score: Any, *, weight: Any = None, positive: object
 
 
 @nan_curve_if_undefined
-def ordered_lorenz_curve(loss: Any, score: Any, premium: Any) -> Curve:
+def ordered_lorenz_curve(loss: Any, score: Any, premium: Any, *, weight: Any = None) -> Curve:
     """The share of losses against the share of premiums, by rising score over premium."""
-    key, rows, relativities = _by_relativity(loss, score, premium)
+    records = Records.of_arguments(weight, loss=loss, score=score, premium=premium)
+    key, rows = _by_relativity(records)
+    relativities = records.numbers("score").values / records.numbers("premium").values.astype(float)
     return _shares("ordered_lorenz", -key, rows, shown_keys=relativities)
 
 
@@ -92,21 +101,16 @@ def _checked(
     return records.numbers("score").values, records.rows(read(records.column("outcome"), positive))
 
 
-def _by_relativity(loss: Any, score: Any, premium: Any) -> tuple[Array, Rows, Array]:
-    records = Records.of_arguments(loss=loss, score=score, premium=premium)
+def _by_relativity(records: Records) -> tuple[Array, Rows]:
     prices = premiums(records, "premium")
-    relativities = records.numbers("score").values / records.numbers("premium").values.astype(float)
-    return (
-        relativity_ranks(records, "score", prices),
-        per_premium(records.amounts("loss")[0], prices),
-        relativities,
-    )
+    return relativity_ranks(records, "score", prices), per_premium(records.amounts("loss")[0], prices)
 
 
 def _normalized(key: Array, rows: Rows) -> float:
     rows = rankable(rows)
     lead, mean = lead_and_mean(key, rows)
     best = mean * (1 - mean) if rows.is_binary else own_lead_and_mean(rows)[0]
+    check_best_lead(best)
     return min(max(lead / best, -1.0), 1.0)  # rounding can overstep
 
 

@@ -13,6 +13,7 @@ class Model:
     ks: Estimate
     ordered_gini: Estimate | None
     gains_curve: Curve | None = field(repr=False, compare=False)
+    ordered_lorenz_curve: Curve | None = field(repr=False, compare=False)
     roc_curve: Curve | None = field(repr=False, compare=False)
 
 
@@ -21,6 +22,7 @@ class Settings:
     outcome: str
     positive: str | None
     weight: str | None
+    exposure: str | None
     cluster: str | None
     premium: str | None
 
@@ -32,6 +34,7 @@ class Report(Result):
     rows_of_weight_zero: int
     events: int | None  # None for amounts
     sampling_units: int
+    effective_units: float  # how many equal rows or clusters the rarer class, or the amounts, are worth
     settings: Settings
     best: str | None  # the model of highest Gini
     best_is_clear: bool  # whether it is shown to beat every other

@@ -61,7 +61,7 @@ def measure_segments(
         rows = (leaf_of == leaf) & (measuring | (leaf == 0))
         means, uplift = _measure(training, rows)
         if leaf and not is_held_out.any() and uplift.reason is None:
-            uplift = Estimate(uplift.value, None, None, None)
+            uplift = Estimate.bare(uplift.value)
         if means[0] is not None and means[1] is not None:
             uplifts[leaf] = means[0] - means[1]
         found[leaf] = Segment(

@@ -82,6 +82,8 @@ class Training:
     def of(
         cls, table: FeatureTable, experiment: Experiment, used: Array, categories: set[int], threads: int
     ) -> "Training":
+        if experiment.outcome_unit > 1e290:  # the sum over a forest's trees would overflow
+            raise InputError("The outcome has values beyond 1e290. Give it in a larger unit.")
         binning, by_feature = Binning.learn(table, None if used.all() else used, categories, threads)
         rows, cluster = Views(experiment).curves, experiment.cluster
         order = _by_content(by_feature, rows.arm, [cluster, rows.weight, rows.value])

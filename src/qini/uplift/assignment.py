@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.errors import InputError
+from qini.core.errors import InputError, within_floats
 from qini.core.results import FORMAT, Result
 from qini.data.offers import Menu, menu_roles
 from qini.data.records import Records
@@ -36,6 +36,7 @@ def assign(
     return assign_records(report, data, id, seed, budget, best_plan)[0]
 
 
+@within_floats
 def assign_records(
     report: Result | Mapping[str, Any],
     data: Any,
@@ -46,6 +47,12 @@ def assign_records(
 ) -> tuple[Array, Records]:
     """With the columns that were read."""
     stored = report.to_dict() if isinstance(report, Result) else report
+    if not isinstance(stored, Mapping):
+        raise InputError(
+            f"report must be a result or a dict, not {type(stored).__name__}. Read a file with json.load."
+        )
+    if stored.get("kind") == "qini model":
+        raise InputError("report is a model from `qini fit`. Apply it with `qini score`, or trees.load.")
     if not isinstance(seed, int | np.integer) or seed < 0:
         raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
     try:
@@ -58,9 +65,7 @@ def assign_records(
         else:
             assigned, records = _one_treatment(stored, data, id, seed, best_plan)
     except (KeyError, TypeError, StopIteration) as error:
-        raise InputError(
-            f"report is not a whole result of `qini uplift` or `qini offers` ({error!r})."
-        ) from None
+        raise InputError("report is not a whole result of `qini uplift` or `qini offers`.") from error
     if (ids := records.sample.column("id")) is not None:
         codes = ids.codes()
         if (repeated := np.bincount(codes)[codes] > 1).any():

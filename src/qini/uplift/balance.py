@@ -7,12 +7,15 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array, blocks, power_sums
-from qini.core.cells import Cells, Sampling, unit_powers
+from qini.core.cells import Cells, unit_powers
 from qini.core.outline import Outline
-from qini.core.tally import Order, Rows
+from qini.core.tally import Rows
 from qini.uplift.bands import BANDS, STARTS, STOPS
 
 _FALSE_ALARM = 1 / 2000  # the chance of refusing an experiment that was properly randomized
+# A score made from outcome and arm puts one arm's responders at an end, too few to show in a tenth.
+_ENDS = np.array([0.01, 0.02, 0.05, 0.95, 0.98])
+CUTS = np.append(STOPS, _ENDS)
 
 
 def departures(weight: Any, arm: Any, chance: Any) -> tuple[Any, Any]:
@@ -30,11 +33,12 @@ class Lot:
     scores: int  # how many rankings are checked in all
 
     def is_contradicted(self, merged: Outline) -> bool:
-        """By the excess of treated weight in each band, or its trend. `merged` is cut at the bands."""
+        """By the excess of treated weight in each band or end, or its trend. `merged` is cut at `CUTS`."""
         tally = merged.tally
         sizes = np.diff(tally.x) / tally.x[-1]
         in_band = tally.taken(STOPS) - tally.taken(STARTS)
-        contrasts = np.column_stack([in_band - 1 / BANDS, sizes.cumsum() - sizes / 2 - 0.5])
+        trend = sizes.cumsum() - sizes / 2 - 0.5
+        contrasts = np.column_stack([in_band - 1 / BANDS, tally.taken(_ENDS) - _ENDS, trend])
         if self.chances is None:
             weight = np.diff(tally.weight)
             share = weight[1].sum() / tally.x[-1]
@@ -46,11 +50,8 @@ class Lot:
             excess, variance, lump = self._against_chances(merged.cells, np.vstack([contrasts] * 2))
         # Bernstein's term: where one arm is unlikely, its count has a long tail.
         noise = np.sqrt(variance + lump * np.abs(excess) / 3)
-        z = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / (BANDS + 2) / self.scores)
+        z = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / len(excess) / self.scores)
         return bool((np.abs(excess) > z * noise + 1e-12 * tally.x[-1]).any())
-
-    def is_contradicted_by(self, score: Array, sampling: Sampling) -> bool:
-        return self.is_contradicted(Outline.of(Order.of(score), sampling, {}, STOPS).merged_around(STOPS))
 
     def _against_chances(self, cells: Cells, contrasts: Array) -> tuple[Array, Array, Array]:
         excess, variance = self._departures(cells)

@@ -53,6 +53,7 @@ class Choice:
     def decision(self) -> Decision:
         best = self._unusable(None) if self._best is None else self._plan(self._best)
         luck = self._plans.optimism(self._open) * self._money if self._best and not self._obstacle else 0.0
+        luck = luck if math.isfinite(luck) else 0.0  # the profits are then undefined too
         everyone = self._plan(EVERYONE).profit
         verdict, reason = self._verdict(everyone)
         at_share = None
@@ -80,7 +81,8 @@ class Choice:
         if self._obstacle and self._obstacle == self._fault:
             return Estimate.undefined(self._obstacle)
         gain = next(iter(self._models.values())).gains.value[-1]
-        return interval(gain, self._plans.over_nobody.noise[EVERYONE]).times(self._unit)
+        uplift = interval(gain, self._plans.over_nobody.noise[EVERYONE]).times(self._unit)
+        return uplift.without_interval() if self._obstacle else uplift
 
     def _verdict(self, everyone: Estimate) -> tuple[Verdict, str]:
         if self._obstacle:

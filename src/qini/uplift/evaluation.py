@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from qini.core.cells import compare_statistics
-from qini.core.errors import InputError
+from qini.core.errors import InputError, within_floats
 from qini.core.intervals import p_value
 from qini.core.progress import announce
 from qini.core.results import Binned
@@ -17,6 +17,7 @@ from qini.data.tables import listed, open_roles
 from qini.uplift.checklist import against_training, checklist
 from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
 from qini.uplift.decision import Choice
+from qini.uplift.leaks import OR_A_LEAK, leak_fault
 from qini.uplift.rate import DEFINITIONS
 from qini.uplift.report import Check, Model, Report, Terms, Trial
 from qini.uplift.scoring import Measured, Scorer
@@ -25,6 +26,7 @@ from qini.uplift.views import Views
 from qini.uplift.volumes import cuts_to_expect
 
 
+@within_floats
 def evaluate(
     data: Any,
     *,
@@ -127,14 +129,9 @@ def _report(
                 earlier.qini_area(place), measured[name].qini_area, units
             )
     unbalanced = [name for name, model in measured.items() if model.is_unbalanced]
-    fault = None
-    if unbalanced and propensity is None:
-        fault = (
-            f"the treated share varies with {' and '.join(unbalanced)}, so treatment was not assigned with "
-            "one chance for all: give each row's propensity, or the clusters that were assigned"
-        )
-    elif unbalanced:
-        fault = f"who was treated does not fit {propensity}: it must be each row's chance of the treated arm"
+    leaking = [name for name, model in measured.items() if model.is_leaking]
+    fault = leak_fault(leaking) if leaking else _imbalance(unbalanced, propensity)
+
     announce("Comparing plans and models")
     choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, fault)
 
@@ -153,6 +150,7 @@ def _report(
             **names,
             clusters=views.clusters.count if views.clusters else None,
             unbalanced_scores=unbalanced,
+            leaking_scores=leaking,
             outcome_is_binary=views.is_binary,
             treated_rows=treated_rows,
             control_rows=control_rows,
@@ -169,6 +167,19 @@ def _report(
             if own
         },
     )
+
+
+def _imbalance(scores: list[str], propensity: str | None) -> str | None:
+    if not scores:
+        return None
+    if propensity is not None:
+        cause = f"who was treated does not fit {propensity}: it must be each row's chance of the treated arm"
+    else:
+        cause = (
+            f"the treated share varies with {' and '.join(scores)}, so treatment was not assigned with one "
+            "chance for all: give each row's propensity, or the clusters that were assigned"
+        )
+    return f"{cause}; {OR_A_LEAK}"
 
 
 def _model(name: str, measured: Measured, choice: Choice, checks: dict[str, Check], unit: float) -> Model:

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypedDict, Unpack
 import numpy as np
 
 from qini.core.curve import Height, area
-from qini.core.errors import Undefined, nan_if_undefined
+from qini.core.errors import Undefined, nan_if_undefined, within_floats
 from qini.core.results import Curve
 from qini.core.tally import Order, tally_blocks
 from qini.data.experiment import check_experiment
@@ -73,16 +73,19 @@ def uplift_at(
     return float(mean_uplift(top)[0]) * views.experiment.outcome_unit
 
 
+@within_floats
 def qini_curve(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> Curve:
     """Extra outcomes among the treated rows so far: y_t - y_c * n_t / n_c against n."""
     return _curve("qini", QINI, _checked(outcome, score, treatment, options))
 
 
+@within_floats
 def uplift_curve(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> Curve:
     """What treating all n rows so far would gain: n * (y_t / n_t - y_c / n_c) against n."""
     return _curve("uplift", UPLIFT, _checked(outcome, score, treatment, options))
 
 
+@within_floats
 def toc_curve(
     outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
 ) -> Curve:
@@ -97,6 +100,7 @@ def toc_curve(
     return Curve("toc", tops.x / tops.x[-1], heights, order.keys())
 
 
+@within_floats
 def autoc(
     outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
 ) -> float:
@@ -104,6 +108,7 @@ def autoc(
     return _rates(_checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1))[1]
 
 
+@within_floats
 def rate_qini(
     outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
 ) -> float:

@@ -12,16 +12,19 @@ from qini.core.cells import Sampling
 from qini.core.clusters import Clusters
 from qini.core.compare import judge_gap
 from qini.core.design import Caution
-from qini.core.errors import InputError
+from qini.core.errors import InputError, within_floats
 from qini.core.intervals import Noise, holm, interval, p_value
 from qini.core.linearized import Linearized
+from qini.core.outline import Outline
 from qini.core.results import Estimate, Result
 from qini.core.sort import number_values
-from qini.core.tally import Rows
+from qini.core.tally import Order, Rows
+from qini.data.columns import Column
 from qini.data.offers import Amount, OfferTrial, check_offers
 from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
-from qini.uplift.balance import Lot
+from qini.uplift.balance import CUTS, Lot
+from qini.uplift.leaks import OR_A_LEAK, gives_away_the_outcome, leak_fault
 from qini.uplift.upgrades import Path, Steps
 from qini.uplift.volumes import FEWEST_CLUSTERS, FEWEST_ROWS, TOO_THIN
 
@@ -61,6 +64,7 @@ class OffersReport(Result):
     allocations: list[Allocation]
 
 
+@within_floats
 def evaluate_offers(
     data: Any,
     *,
@@ -115,11 +119,15 @@ def evaluate_offers(
     if not 0 < len(totals) <= MOST_BUDGETS:
         raise InputError(f"budgets holds {len(totals):,} amounts. Give from 1 to {MOST_BUDGETS}.")
 
-    unbalanced = [offer for place, offer in enumerate(offers) if _is_unbalanced(trial, place, cluster)]
+    faults = {offer: _faults(trial, place) for place, offer in enumerate(offers)}
+    unbalanced, leaking = ([offer for offer in offers if faults[offer][kind]] for kind in range(2))
     allocations = curves.allocations(totals, audience)
-    if unbalanced:
+    if unbalanced or leaking:
         reason = (
-            f"who got {' and '.join(unbalanced)} does not fit assignment by lot: give the true propensities"
+            leak_fault([f"the score for {offer}" for offer in leaking])
+            if leaking
+            else f"who got {' and '.join(unbalanced)} does not fit assignment by lot: give the true "
+            f"propensities; {OR_A_LEAK}"
         )
         allocations = [_unmeasured(allocation, reason) for allocation in allocations]
     return OffersReport(
@@ -239,19 +247,29 @@ def _effect_scores(trial: OfferTrial, shares: Array) -> Array:
     return outcomes - outcomes[0]
 
 
-def _is_unbalanced(trial: OfferTrial, offer: int, cluster: str | None) -> bool:
-    records = trial.records
+def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
+    """Among its rows and the controls: whether the offer is unbalanced, and whether its score leaks."""
+    records, cluster = trial.records, trial.records.sample.column("cluster")
     pair = np.flatnonzero((trial.arm == 0) | (trial.arm == offer + 1))
     weight = None if records.weight is None else records.weight[pair]
-    rows = Rows(np.zeros(len(pair), bool), weight, (trial.arm[pair] > 0).view(np.uint8), arms=2)
+    responded = Column("outcome", trial.outcome[pair]).as_flags()
+    rows = Rows(
+        np.zeros(len(pair), bool) if responded is None else responded,
+        weight,
+        (trial.arm[pair] > 0).view(np.uint8),
+        arms=2,
+    )
     clusters = None
     if cluster is not None:
-        clusters = Clusters.of(number_values(records.sample.required("cluster").codes()[pair])[1], weight)
+        clusters = Clusters.of(number_values(cluster.codes()[pair])[1], weight)
     rewards = trial.menu.rewards
     chances = None
     if trial.chances is not None:
         chances = trial.chances[offer + 1, pair] / trial.chances[[0, offer + 1]].sum(axis=0)[pair]
-    return Lot(rows, chances, len(rewards)).is_contradicted_by(rewards[offer, pair], Sampling(rows, clusters))
+    outline = Outline.of(Order.of(rewards[offer, pair]), Sampling(rows, clusters), {}, CUTS)
+    return Lot(rows, chances, len(rewards)).is_contradicted(
+        outline.merged_around(CUTS)
+    ), gives_away_the_outcome(outline)
 
 
 def _plain(amount: Amount) -> Amount:

@@ -114,12 +114,17 @@ class Trial:
     validation: str | None
     clusters: int | None
     unbalanced_scores: list[str]  # those with which the treated share varies
+    leaking_scores: list[str]  # those off which the outcome can be read
     outcome_is_binary: bool
     treated_rows: int
     control_rows: int
     treated_mean: float
     control_mean: float
     average_uplift: Estimate
+
+    @property
+    def is_unsound(self) -> bool:
+        return bool(self.unbalanced_scores or self.leaking_scores)
 
 
 @dataclass(frozen=True)

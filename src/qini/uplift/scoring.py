@@ -11,9 +11,11 @@ from qini.core.cuts import rises
 from qini.core.intervals import interval
 from qini.core.outline import Outline, Summand
 from qini.core.results import Curve, Estimate
+from qini.uplift.balance import CUTS
 from qini.uplift.bands import STOPS, Bands
 from qini.uplift.coefficients import Coefficients
 from qini.uplift.heights import QINI
+from qini.uplift.leaks import gives_away_the_outcome
 from qini.uplift.rate import Rate
 from qini.uplift.views import Views
 from qini.uplift.volumes import Volumes, shares_to_try
@@ -31,6 +33,7 @@ class Measured:
     volumes: Volumes
     bands: Bands
     is_unbalanced: bool
+    is_leaking: bool
     distinct_scores: int
     qini_curve: Curve
     qini_band: Array
@@ -53,7 +56,7 @@ class Scorer:
 
         fine = outlines[id(gains)].tally
         shares = shares_to_try(fine, share)
-        merged = outlines[id(gains)].merged_around(np.append(shares, _DRAWN_AT))
+        merged = outlines[id(gains)].merged_around(np.concatenate([shares, _DRAWN_AT, CUTS]))
         qini_curve, qini_band = self._qini_picture(outlines[id(curves)], merged if curves is gains else None)
         rate_qini, autoc = (
             interval(own.value, own.noise).times(self._unit) for own in rate.statistics(outlines[id(effects)])
@@ -70,6 +73,7 @@ class Scorer:
             qini_band=qini_band,
             bands=Bands.of(ranking.score, merged, fine),
             is_unbalanced=ranking.lot.is_contradicted(merged),
+            is_leaking=self._views.is_binary and gives_away_the_outcome(outlines[id(curves)]),
         )
 
     def _qini_picture(self, outline: Outline, merged: Outline | None) -> tuple[Curve, Array]:

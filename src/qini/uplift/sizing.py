@@ -8,7 +8,7 @@ from statistics import NormalDist
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.errors import InputError
+from qini.core.errors import InputError, within_floats
 from qini.core.influence import Spread
 from qini.core.intervals import ALPHA
 from qini.core.results import Comparison, Result
@@ -30,6 +30,7 @@ class SampleSize(Result):
     power: float
 
 
+@within_floats
 def plan(
     *,
     base_rate: float,
@@ -55,6 +56,10 @@ def plan(
         check_number(name, fraction, most=1 - 1e-9, hint="Give a fraction: 0.05 for 5%")
         for name, fraction in [("base_rate", base_rate), ("treated_share", treated_share), ("power", power)]
     )
+    if treated_share < 1e-9:
+        raise InputError(
+            f"treated_share is {treated_share:g}, which treats almost nobody. Give 0.5 for half."
+        )
     rates = np.array([base_rate, base_rate + check_finite("uplift", uplift)])
     if not 0 <= rates[1] <= 1:
         raise InputError(f"base_rate plus uplift is {rates[1]:g}, which is no rate. Give 0.01 for one point.")

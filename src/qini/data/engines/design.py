@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any, ClassVar
 
 import numpy as np
 from narwhals import Expr
@@ -34,6 +35,7 @@ class EngineDesign(Design):
     # If each real row falls in just one row for each key: their count, and the sums of the second to
     # fourth powers of their parts of its weight. Noise under one key may then need no pass.
     powers: Array | None = None
+    are_units_real: ClassVar = False
 
     def part(self, rows: Array | None = None) -> Part:
         return EnginePart(self, np.arange(self.rows) if rows is None else rows, None)
@@ -60,7 +62,7 @@ class EnginePart(Part):
         weight = self._of_units(np.ones(len(self.units)))
         return int(self.design.inquiry.over_units(as_number(weight > 0)).sum())
 
-    def _by_stratum(self, totals: Array) -> tuple[Array, Array, Array]:
+    def _by_stratum(self, totals: Array) -> tuple[Any, Any, Any]:
         sizes = self.design.sizes
         if self._is_direct:
             return sizes, np.array([totals.sum()]), self.powers(totals)[:1]
