@@ -8,7 +8,15 @@ from click import option
 
 from qini import uplift
 from qini.cli.files import read_report, write_csv
-from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result, working
+from qini.cli.output import (
+    column,
+    drop_missing_option,
+    out_option,
+    reads_a_file,
+    shows_a_result,
+    shows_words,
+    working,
+)
 from qini.core.errors import InputError
 from qini.core.results import Result
 from qini.data.drafts import replacing
@@ -79,7 +87,7 @@ def offers(
     "--cost", type=float, default=0.0, help="Of treating one person, to show a profit and not just an effect."
 )
 @option("--value", type=float, default=1.0, help="Of one response.  [default: 1]")
-@shows_a_result
+@shows_words
 def plan(expected: float, **options: Any) -> Result:
     """Say how many people an experiment needs."""
     return uplift.plan(uplift=expected, **options)
@@ -87,7 +95,7 @@ def plan(expected: float, **options: Any) -> Result:
 
 @click.command("list")
 @option("--report", metavar="FILE", required=True, help="What `uplift --json` or `offers --json` printed.")
-@option("--out", metavar="FILE", required=True, help="The CSV file to write.")
+@out_option
 @column("--id", help="Identifies each person.  [default: the row's number]")
 @option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
 @option("--budget", type=float, help="For offers: which of the report's budgets to follow.")

@@ -1,6 +1,7 @@
 """What every command shares: its file, common options, progress, output, and how it fails."""
 
 import json
+import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -15,11 +16,17 @@ import click
 from qini.core import progress
 from qini.core.errors import InputError
 from qini.core.results import Result
-from qini.data.drafts import replacing
+from qini.data.drafts import replacing, writing
 from qini.data.file import File
 from qini.render.blocks import printable
 
 Command = Callable[..., Any]
+
+# Endings that promise something other than plain CSV.
+_OTHER_FORMATS = {
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".parq", ".pq", ".feather", ".arrow", ".orc"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".jsonl", ".ndjson", ".tsv", ".html", ".xml", ".pdf"),
+}
 
 column = partial(click.option, metavar="COLUMN")
 drop_missing_option = click.option(
@@ -29,6 +36,17 @@ drop_missing_option = click.option(
 
 class BadInput(click.ClickException):
     exit_code = 2
+
+
+def _csv_name(_: click.Context, __: click.Parameter, name: str) -> str:
+    if (ending := Path(name).suffix.lower()) in _OTHER_FORMATS:
+        raise BadInput(f"--out writes plain CSV, not {ending}. End the name in .csv.")
+    return name
+
+
+out_option = click.option(
+    "--out", metavar="FILE", required=True, callback=_csv_name, help="The CSV file to write."
+)
 
 
 def reads_a_file(command: Command) -> Command:
@@ -48,53 +66,64 @@ def reads_a_file(command: Command) -> Command:
 
 
 def shows_a_result(compute: Callable[..., Result]) -> Command:
-    """Prints what the command returns, and writes any page or picture of it.
+    """As `shows_words`, for a result that has pictures too."""
+    plot = click.option("--plot", metavar="FILE", help="Also write its pictures, as .png or .svg.")
+    return plot(shows_words(compute))
+
+
+def shows_words(compute: Callable[..., Result]) -> Command:
+    """Prints what the command returns, and writes any page of it.
 
     A command with a `model` option is given a draft of that file, which stays only if all goes well.
     """
 
     @click.option("--json", "as_json", is_flag=True, help="Print the whole result as JSON only.")
     @click.option("--html", metavar="FILE", help="Also write the report as one offline page.")
-    @click.option("--plot", metavar="FILE", help="Also write its pictures, as .png or .svg.")
     @wraps(compute)
-    def command(as_json: bool, html: str | None, plot: str | None, **options: Any) -> None:
-        with working(), ExitStack() as drafts:
-            if plot is not None and Path(plot).suffix.lower() not in (".png", ".svg"):
-                raise InputError(f"--plot {plot} must end in .png or .svg.")
-            targets = {"--html": html, "--plot": plot, "--model": options.get("model")}
-            for (first, one), (second, other) in combinations(targets.items(), 2):
-                if one and other and Path(one).resolve() == Path(other).resolve():
-                    raise InputError(f"{first} and {second} name the same file. Give each its own.")
-            inputs = [str(options["file"].path)] if "file" in options else []
-            page, picture, model = (
-                name and drafts.enter_context(_draft(name, inputs)) for name in targets.values()
-            )
-            result = compute(**options | ({"model": model} if model else {}))
-            if page or picture:
-                _draw(result, page or None, picture or None)
+    def command(as_json: bool, html: str | None, plot: str | None = None, **options: Any) -> None:
+        targets = {"html": html, "plot": plot, "model": options.get("model")}
+        names = {option: name for option, name in targets.items() if name}
+        inputs = [str(options["file"].path)] if "file" in options else []
+        with working(), ExitStack() as stack:
+            _check_targets(names)
+            drafts = {option: stack.enter_context(replacing(names[option], *inputs)) for option in names}
+            if "model" in drafts:
+                options["model"] = drafts["model"]
+            result = compute(**options)
+            if html:
+                with writing(html):
+                    drafts["html"].write_bytes(_page(result))
+            if plot:
+                with writing(plot):
+                    drafts["plot"].write_bytes(_pictures(result, plot))
         click.echo(json.dumps(result.to_dict(), indent=2, allow_nan=False) if as_json else str(result))
 
     return command
 
 
-@contextmanager
-def _draft(name: str, inputs: list[str]) -> Iterator[Path]:
-    with replacing(name, *inputs) as draft:
-        draft.touch()  # a folder that cannot be written to is met before the work
-        yield draft
+def _check_targets(names: dict[str, str]) -> None:
+    if "plot" in names and Path(names["plot"]).suffix.lower() not in (".png", ".svg"):
+        raise InputError(f"--plot {names['plot']} must end in .png or .svg.")
+    for one, other in combinations(names, 2):
+        if os.path.realpath(names[one]) == os.path.realpath(names[other]):
+            raise InputError(f"--{one} and --{other} name the same file. Give each its own.")
 
 
-def _draw(result: Result, page: Path | None, picture: Path | None) -> None:
+def _page(result: Result) -> bytes:
     progress.announce("Drawing")
-    from qini.render import charts
-    from qini.render import page as pages
+    from qini.render.page import page
 
-    if page is not None:
-        # Only a path's last part: the page is for sending on, and folders tell of the sender.
-        words = [Path(word).name if Path(word).parent.name else word for word in sys.argv[1:]]
-        page.write_text(pages.page(result, command=printable(shlex.join(["qini", *words]))), encoding="utf-8")
-    if picture is not None:
-        charts.save(list(pages.charts_of(result).values())[:2], picture, picture.suffix.lower()[1:])
+    # Only a path's last part: the page is for sending on, and folders tell of the sender.
+    words = [Path(word).name if Path(word).parent.name else word for word in sys.argv[1:]]
+    return page(result, command=printable(shlex.join(["qini", *words]))).encode()
+
+
+def _pictures(result: Result, name: str) -> bytes:
+    progress.announce("Drawing")
+    from qini.render.charts import image
+    from qini.render.page import charts_of
+
+    return image(list(charts_of(result).values())[:2], Path(name).suffix.lower()[1:])
 
 
 @contextmanager

@@ -9,7 +9,7 @@ import numpy as np
 from click import option
 
 from qini.cli.files import write_csv
-from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result, working
+from qini.cli.output import column, drop_missing_option, out_option, reads_a_file, shows_a_result, working
 from qini.cli.uplift import uplift
 from qini.core.errors import InputError
 from qini.core.progress import announce
@@ -56,7 +56,7 @@ def fit(file: File, model: Path | None, **options: Any) -> Result:
 
 @click.command()
 @option("--model", metavar="FILE", required=True, help="What `qini fit --model` saved.")
-@option("--out", metavar="FILE", required=True, help="The CSV file to write.")
+@out_option
 @column("--id", help="Identifies each person.  [default: the row's number]")
 @option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
 @option("--best-plan", is_flag=True, help="Follow the best plan whatever the verdict.")

@@ -1,6 +1,7 @@
 """Result types that every measure shares."""
 
 import math
+import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
 from typing import Any
@@ -136,12 +137,15 @@ class Result:
         return plain(self)
 
     def plot(self, ax: Any = None, *, kind: str | None = None) -> Any:
-        """Draws the main picture, or that `kind`, on matplotlib axes (by default new), and returns them."""
+        """Draws the main picture, or that `kind`, on matplotlib axes (by default new), and returns them.
+
+        `plot("qini")` is short for `plot(kind="qini")`.
+        """
         return _views().plot(self, ax, kind)
 
-    def to_html(self) -> str:
-        """One offline page."""
-        return _views().html(self, is_fragment=False)
+    def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
+        """One offline page, which is also written to `path` if that is given."""
+        return _views().to_html(self, path)
 
     def to_pandas(self, table: str | None = None) -> Any:
         """The main table, or the one named."""

@@ -1,8 +1,9 @@
 """Writing a file so that a failure leaves nothing half-written."""
 
 import os
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from qini.core.errors import InputError
@@ -10,16 +11,53 @@ from qini.core.errors import InputError
 
 @contextmanager
 def replacing(target: str, *sources: str) -> Iterator[Path]:
-    """A path to write to. It takes the target's place only once it is whole."""
-    path = Path(target)
-    if path.exists() and any(Path(source).exists() and path.samefile(source) for source in sources):
-        raise InputError(f"{target} is an input, and would be lost. Write to another file.")
-    draft = path.parent / f".{path.name}.{os.getpid()}{path.suffix}"
-    try:
+    """An empty file to write to. It takes the target's place, and its permissions, only once it is whole."""
+    with writing(target):
+        mode = _mode_to_keep(target, sources)
+        path = Path(os.path.realpath(target))
+        draft = path.parent / f".qini-{os.urandom(6).hex()}.tmp"
         try:
+            draft.touch(0o666 if mode is None else 0o600, exist_ok=False)
             yield draft
+            if mode is not None:
+                with suppress(PermissionError):  # some file systems have no permissions to set
+                    draft.chmod(mode)
             draft.replace(path)
+        except InputError as error:
+            error.args = (str(error).replace(str(draft), target),)  # the writer knew only the draft
+            raise
         finally:
             draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def writing(target: str) -> Iterator[None]:
+    """Puts what the system refuses down to this file."""
+    try:
+        yield
     except OSError as error:
-        raise InputError(f"Cannot write {target}: {error.strerror}.") from None
+        raise InputError(f"Cannot write {target}: {error.strerror or error}.") from None
+
+
+def _mode_to_keep(target: str, sources: tuple[str, ...]) -> int | None:
+    """None for a new file. Refuses what must not be replaced."""
+    try:
+        found = Path(target).stat()
+    except FileNotFoundError:
+        return None
+
+    def is_among(*files: str | int) -> bool:
+        for file in files:
+            with suppress(OSError):
+                if os.path.samestat(found, os.stat(file)):  # noqa: PTH116
+                    return True
+        return False
+
+    if stat.S_ISDIR(found.st_mode):
+        raise InputError(f"Cannot write {target}: it is a folder. Name a file.")
+    # /dev/stdout leads to a regular file when output is redirected.
+    if not stat.S_ISREG(found.st_mode) or is_among(1, 2):
+        raise InputError(f"Cannot write {target}: it is a pipe, a device or standard output. Name a file.")
+    if is_among(*(0 if source == "-" else source for source in sources)):
+        raise InputError(f"{target} is an input, and would be lost. Write to another file.")
+    return stat.S_IMODE(found.st_mode)

@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
-from pathlib import Path
 from typing import Any
 
 from matplotlib import font_manager, rc_context
@@ -14,6 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, PercentFormatter
 
+from qini.core.errors import InputError
 from qini.core.results import Curve
 from qini.render.blocks import printable
 
@@ -134,9 +134,11 @@ def draw_curve(ax: Axes, curve: Curve) -> None:
 
 
 def on_axes(chart: Chart, ax: Axes | None) -> Axes:
-    if ax is not None:
+    if isinstance(ax, Axes):
         chart(ax)
         return ax
+    if ax is not None:
+        raise InputError(f"ax must be matplotlib axes, not {ax!r}. To save, use plot().figure.savefig(path).")
     from matplotlib import pyplot
 
     figure, new = pyplot.subplots(figsize=(6, 5), layout="constrained")
@@ -145,7 +147,7 @@ def on_axes(chart: Chart, ax: Axes | None) -> Axes:
     return new
 
 
-def save(charts: Sequence[Chart], target: Path | io.StringIO, format: str) -> None:
+def image(charts: Sequence[Chart], format: str) -> bytes:
     """Side by side."""
     figure = Figure((_SIZE[0] * len(charts), _SIZE[1]), layout="constrained")
     for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
@@ -155,8 +157,10 @@ def save(charts: Sequence[Chart], target: Path | io.StringIO, format: str) -> No
         max(_SIZE[1] - 0.5 + 0.12 * max(legends, default=0), *map(_height_for_rows, figure.axes))
     )
     metadata: dict[str, Any] = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
+    file = io.BytesIO()
     with _text_left_to_the_viewer(format == "svg"):
-        figure.savefig(target, format=format, dpi=160, metadata=metadata)
+        figure.savefig(file, format=format, dpi=160, metadata=metadata)
+    return file.getvalue()
 
 
 @contextmanager
@@ -169,6 +173,4 @@ def _text_left_to_the_viewer(is_svg: bool) -> Iterator[None]:
 
 
 def svg(chart: Chart) -> str:
-    text = io.StringIO()
-    save([chart], text, "svg")
-    return "<svg" + text.getvalue().split("<svg", 1)[1]
+    return "<svg" + image([chart], "svg").decode().split("<svg", 1)[1]

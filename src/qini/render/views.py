@@ -1,9 +1,13 @@
 """What the methods of results and curves do. Each library is imported only by the one that needs it."""
 
+import os
 from functools import partial
+from pathlib import Path
 from typing import Any
 
+from qini.core.errors import InputError
 from qini.core.results import Curve, Result
+from qini.data.drafts import replacing
 from qini.data.options import check_choice
 from qini.render.frames import records
 
@@ -13,9 +17,22 @@ def plot(shown: Curve | Result, ax: Any, kind: str | None = None) -> Any:
 
     if isinstance(shown, Curve):
         return charts.on_axes(partial(charts.draw_curve, curve=shown), ax)
+    if isinstance(ax, str) and kind is None:
+        ax, kind = None, ax
     kinds = page.charts_of(shown)
-    check_choice("kind", kind, [None, *kinds])
-    return charts.on_axes(kinds[kind or next(iter(kinds))], ax)
+    kind = next(iter(kinds)) if kind is None else kind
+    check_choice("kind", kind, kinds)
+    return charts.on_axes(kinds[kind], ax)
+
+
+def to_html(result: Result, path: str | os.PathLike[str] | None) -> str:
+    if not isinstance(path, str | os.PathLike | None):
+        raise InputError(f"path must be a file's name, not {path!r}.")
+    page = html(result, is_fragment=False)
+    if path is not None:
+        with replacing(os.fspath(Path(path).expanduser())) as draft:
+            draft.write_text(page, encoding="utf-8")
+    return page
 
 
 def html(shown: Curve | Result, *, is_fragment: bool) -> str:

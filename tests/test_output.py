@@ -1,0 +1,159 @@
+"""Writing files and standard output, mistaken options, and what the words say."""
+
+import os
+import signal
+import stat
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from qini import InputError, inequality, uplift
+from qini.cli import main
+from qini.data.drafts import replacing
+
+QINI = [sys.executable, "-m", "qini"]
+PLAN = "plan --base-rate 0.1 --uplift 0.01"
+linux = pytest.mark.skipif(sys.platform != "linux", reason="needs /dev/full, signals and file size limits")
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def files():
+    return {path.name for path in Path().iterdir()}
+
+
+def run(words):
+    return CliRunner().invoke(main, words.split(), catch_exceptions=False)
+
+
+def shell(script):
+    command = ["sh", "-c", f'qini() {{ "$0" -m qini "$@"; }}; {script}', sys.executable]
+    return subprocess.run(command, capture_output=True, text=True)
+
+
+@linux
+@pytest.mark.parametrize(
+    "script",
+    [
+        "qini demo > /dev/full",
+        "qini --help > /dev/full",
+        f"qini {PLAN} >&-",
+        "ulimit -f 1; export PYTHONUNBUFFERED=; qini demo --json > cut.json",
+        "ulimit -f 1; export PYTHONUNBUFFERED=1; qini demo --json > cut.json",
+    ],
+)
+def test_standard_output_that_cannot_be_written_is_an_error(script):
+    result = shell(script)
+    assert result.returncode == 2
+    (line,) = result.stderr.splitlines()
+    assert line.startswith("Error: Cannot write standard output")
+
+
+@linux
+def test_a_closed_pipe_is_quiet():
+    reader, writer = os.pipe()
+    os.close(reader)
+    assert subprocess.run([*QINI, "demo"], stdout=writer, stderr=subprocess.PIPE).stderr == b""
+    os.close(writer)
+
+
+@linux
+@pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
+def test_a_stopped_command_leaves_no_draft(name):
+    number = getattr(signal, name)
+    with subprocess.Popen(
+        [*QINI, "inequality", "-", "--value=x", "--html=a.html"],
+        stdin=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+    ) as process:
+        while not files() and process.poll() is None:
+            time.sleep(0.01)
+        process.send_signal(number)
+    assert (process.returncode, files()) == (128 + number, set())
+
+
+@linux
+def test_a_link_is_followed_and_permissions_are_kept():
+    real = Path("x" * 250)
+    real.touch()
+    real.chmod(0o640)
+    Path("link").symlink_to(real)
+    with replacing("link") as draft:
+        assert stat.S_IMODE(draft.stat().st_mode) == 0o600
+        draft.write_text("new")
+    assert Path("link").is_symlink()
+    assert (real.read_text(), stat.S_IMODE(real.stat().st_mode)) == ("new", 0o640)
+
+
+@linux
+@pytest.mark.parametrize("target", ["folder", "pipe", "loop", "x" * 300], ids=lambda name: name[:6])
+def test_what_cannot_be_replaced_is_refused_before_anything_is_written(target):
+    Path("folder").mkdir()
+    os.mkfifo("pipe")
+    Path("loop").symlink_to("loop")
+    result = run(f"demo --html {target} --plot p.png")
+    assert (result.exit_code, files()) == (2, {"folder", "pipe", "loop"})
+    assert f"Cannot write {target}: " in result.stderr
+
+
+@linux
+def test_redirected_output_is_not_replaced():
+    assert shell(f"echo kept > log; qini {PLAN} --html /proc/self/fd/1 >> log").returncode == 2
+    assert Path("log").read_text() == "kept\n"
+
+
+@linux
+def test_a_failed_write_names_its_own_target():
+    assert "Cannot write a.html: " in shell("ulimit -f 1; qini demo --html a.html --plot b.svg").stderr
+    with (
+        pytest.raises(InputError, match=r"^Cannot write model\.json: Full"),
+        replacing("model.json") as draft,
+        replacing(str(draft)),
+    ):
+        raise OSError(28, "Full")
+    assert files() == set()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("list a.csv --report r.json --out x.XLSX", "plain CSV, not .xlsx"),
+        ("score a.csv --model m.json --out x.csv.gz", "plain CSV, not .gz"),
+        (f"{PLAN} --plot a.png", "No such option"),
+        ("inequality a.csv --value x --by a --by=b", "Give --by only once"),
+        ("list a.csv --id a --id b", "Give --id only once"),
+        ("ranking a.csv --in-memory --in-duckdb", "Give --in-memory or --in-duckdb only once"),
+        ("demo --json rep", "--json > rep"),
+        ("inequality --json rep.json a.csv --value x", "--json > rep.json"),
+    ],
+)
+def test_mistaken_options_are_refused(words, message):
+    result = run(words)
+    assert (result.exit_code, files()) == (2, set())
+    assert message in result.stderr
+
+
+def test_the_input_may_follow_json_and_flags_may_repeat():
+    Path("a.csv").write_text("x,y\n1,2\n3,4\n")
+    assert run("inequality --json --json a.csv --value x --value y").stdout.startswith("{")
+
+
+def evaluate(campaign, **options):
+    return uplift.evaluate(campaign, **{"outcome": "y", "treatment": "t", "scores": "good"} | options)
+
+
+def test_plot_takes_a_kind_and_to_html_a_path(campaign):
+    report = evaluate(campaign)
+    assert report.plot("qini").get_title("left").startswith("Qini curves")
+    assert report.to_html("a.html") == Path("a.html").read_text(encoding="utf-8")
+    with pytest.raises(InputError, match="kind must be one of profit, qini"):
+        report.plot(kind="lorenz")
+    with pytest.raises(InputError, match="ax must be matplotlib axes"):
+        inequality.lorenz_curve([1, 2]).plot("a.png")
