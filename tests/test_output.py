@@ -8,12 +8,16 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 from click.testing import CliRunner
 
-from qini import InputError, inequality, uplift
+from qini import InputError, inequality, ranking, uplift
 from qini.cli import main
+from qini.core.results import Estimate
 from qini.data.drafts import replacing
+from qini.render.text import number, with_intervals
 
 QINI = [sys.executable, "-m", "qini"]
 PLAN = "plan --base-rate 0.1 --uplift 0.01"
@@ -67,16 +71,16 @@ def test_a_closed_pipe_is_quiet():
 @linux
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGHUP"])
 def test_a_stopped_command_leaves_no_draft(name):
-    number = getattr(signal, name)
+    stop = getattr(signal, name)
     with subprocess.Popen(
         [*QINI, "inequality", "-", "--value=x", "--html=a.html"],
         stdin=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(stop, signal.SIG_DFL),
     ) as process:
         while not files() and process.poll() is None:
             time.sleep(0.01)
-        process.send_signal(number)
-    assert (process.returncode, files()) == (128 + number, set())
+        process.send_signal(stop)
+    assert (process.returncode, files()) == (128 + stop, set())
 
 
 @linux
@@ -157,3 +161,71 @@ def test_plot_takes_a_kind_and_to_html_a_path(campaign):
         report.plot(kind="lorenz")
     with pytest.raises(InputError, match="ax must be matplotlib axes"):
         inequality.lorenz_curve([1, 2]).plot("a.png")
+
+
+def words(result):
+    return " ".join(str(result).split())
+
+
+def test_each_cell_keeps_its_meaning():
+    def cells(*rows):
+        estimates = [Estimate(value, (high - low) / 4, low, high) for value, low, high in rows]
+        return [cell.strip() for cell in with_intervals(estimates)]
+
+    small = 6.634, 5.331, 8.292
+    assert cells(small, (4e6, 1e6, 9e6))[0] == "6.63 (5.33 to 8.29)"
+    assert cells(small, (40, 20, 60)) == ["6.6 (5.3 to 8.3)", "40.0 (20.0 to 60.0)"]
+    assert cells(small, (1e-17, -1e-17, 3e-17))[1] == "0.00 (0.00 to 0.00)"
+    assert [number(1e31, 2), number(1.23456e20, -16), number(1.7e308, -306)] == [
+        "1e+31",
+        "1.2346e+20",
+        "1.7e+308",
+    ]
+
+
+def test_one_huge_figure_does_not_round_the_others_away(campaign):
+    data = {"x": [*np.linspace(4, 8, 50), *range(1, 50), 1e12], "g": ["low"] * 50 + ["high"] * 50}
+    lines = str(inequality.evaluate(data, value="x", by="g")).splitlines()
+    assert next(line for line in lines if line.startswith("low ")).endswith(" 6.000")
+    campaign["good"][0] = 1e12
+    assert "10: 90% to 100% 0.0" in words(evaluate(campaign))
+
+
+@pytest.mark.parametrize(
+    ("options", "said"),
+    [
+        ({"cost": 0.5}, "costs 0.5. No value was given, so each response (y) was taken to be worth 1."),
+        ({"cost": 2, "value": 3, "outcome": "spend"}, "costs 2. Each unit of spend is worth 3."),
+        ({"cost": 0.1, "value": 3}, "Break-even is an uplift of 3.33 points."),
+        ({"cost": 0.01, "share": 0.2}, "no targeting at that volume is shown to beat it"),
+        ({"cost": 0.31, "scores": ["good", "noise"]}, "Fewer models or more people could tell"),
+        ({"scores": ["good", "noise"]}, "the same area as Qini (optimum) on another scale"),
+        ({}, "AUTOC: how far"),
+    ],
+)
+def test_an_uplift_report_explains_itself(campaign, options, said):
+    report = evaluate(campaign, **options)
+    assert said in words(report)
+    assert said in report.to_html()
+
+
+def test_a_plan_that_loses_as_measured_is_not_said_to_pay(campaign):
+    report = evaluate(campaign, cost=0.9)
+    assert "may pay" not in words(report)
+    assert "as the cost rises" in report.to_html()
+
+
+def test_a_perfect_ranking_is_doubted(campaign):
+    data = pd.DataFrame(campaign).assign(leak=campaign["y"])
+    assert "Check that leak was not made" in words(
+        ranking.evaluate(data, outcome="y", scores=["good", "leak"])
+    )
+    assert "Check that" not in words(ranking.evaluate(data, outcome="y", scores="good"))
+
+
+def test_an_inequality_page_explains_itself(campaign):
+    data = campaign | {"g": np.arange(3000) % 70}
+    page = inequality.evaluate(data, value="spend", by="g", epsilon=1).to_html()
+    assert "Overlap is the rest" in page
+    assert "Atkinson is 1 because some values are zero" in page
+    assert "JSON" not in page

@@ -17,7 +17,7 @@ from playwright.sync_api import sync_playwright
 from pypdf import PdfReader
 from scipy import stats
 
-from qini import InputError, inequality, ranking, uplift
+from qini import InputError, inequality, ranking, trees, uplift
 from qini.cli import main
 
 NAMES = ["<script>alert(1)</script>", "$x^$ [red]", "_顧客スコア"]
@@ -98,6 +98,52 @@ def test_the_qini_picture_is_the_curve_within_its_band(data):
     model, exact = report.models[NAMES[0]], uplift.qini_curve(data["y"], data["good"], data["t"])
     assert model.qini_curve.y == pytest.approx(exact.y[::15])
     assert ((model.qini_band[1] <= exact.y[::150]) & (exact.y[::150] <= model.qini_band[2])).all()
+
+
+def test_groups_are_sorted_dots_and_only_the_extremes_are_curves(campaign):
+    report = inequality.evaluate(campaign | {"g": np.arange(3000) % 8}, value="w", by="g")
+    ax = report.plot(axes(), kind="groups")
+    names = [label.get_text() for label in ax.get_yticklabels()]
+    ginis, (dots, whole) = [report.groups[name].gini for name in names], ax.lines
+    assert list(dots.get_xdata()) == [own.value for own in ginis]
+    assert list(dots.get_xdata()) == sorted((own.gini.value for own in report.groups.values()), reverse=True)
+    assert [list(bar[:, 0]) for bar in ax.collections[0].get_segments()] == [[g.low, g.high] for g in ginis]
+    assert whole.get_xdata()[0] == report.gini.value
+    curves = [label.split(":")[0] for label in legend(report.plot(axes()))]
+    assert curves == ["All", names[0], names[-1], "Equality"]
+    assert report.to_html().count("<svg") == 2
+
+
+def test_a_fit_marks_break_even_and_rounds_its_threshold(customers):
+    frame, y, t, _ = customers
+    data = frame.assign(y=y, t=t, old=frame["age"] > 40)
+    report = trees.fit(data, outcome="y", treatment="t", features=["old", "region"], cost=0.3, value=3)
+    ax = report.plot(axes(), kind="segments")
+    assert (legend(ax), ax.lines[-1].get_xdata()[0]) == (["Break-even"], pytest.approx(10))
+    assert f"about {report.decision.threshold:.6g} " in " ".join(str(report).split())
+
+
+def test_lift_is_drawn_against_1_without_its_opening_spike():
+    outcome = np.arange(5000) % 100 == 0
+    ax = ranking.lift_curve(outcome, -np.arange(5000)).plot(axes())
+    assert list(ax.lines[1].get_ydata()) == [1, 1]
+    assert ax.get_ylim()[0] < 1 < ax.get_ylim()[1] < 2
+
+
+def test_labels_say_what_is_drawn(data):
+    report = ranking.evaluate(data, outcome="y", scores="good", weight="w")
+    assert report.plot(axes()).get_xlabel().startswith("Share of total w,")
+    table = RESULTS["table"](data)
+    drawn, fitted = legend(table.plot(axes()))[0].splitlines()
+    assert (drawn[-5:], fitted[-5:]) == (f"{table.trapezoid.value:.3f}", f"{table.gini.value:.3f}")
+
+
+@pytest.mark.parametrize("value", [1e299, 5e304])
+def test_figures_near_the_largest_float_are_not_drawn(campaign, value):
+    report = uplift.evaluate(campaign, outcome="y", treatment="t", scores="good", value=value)
+    assert "too large to draw" in report.to_html()
+    with pytest.raises(InputError, match="too large to draw"):
+        report.plot(axes())
 
 
 def test_the_decision_changes_at_the_costs_given(campaign):

@@ -161,7 +161,7 @@ def test_the_design_and_rows_left_out_reach_the_report(trial):
         ([*FIT, "--feature=Bought"], "'bought' is the outcome, and cannot be a feature"),
         ([*FIT, "--feature=incom"], "Did you mean 'income'"),
         ([*FIT, "--share=30"], "share must be"),
-        ([*FIT, "--model=trial.csv"], "trial.csv is an input"),
+        ([*FIT, "--html=trial.csv"], "trial.csv is an input"),
         ([*FIT, "--html=./model.json"], "--html and --model name the same file"),
         ([*FIT, "--html=absent/page.html"], "Cannot write absent/page.html"),
     ],

@@ -46,8 +46,12 @@ class Table:
 Blocks = list[Paragraph | Table]
 
 
-def paragraph(text: str, margin: str = "") -> Blocks:
-    return [Paragraph(printable(text), margin)]
+def paragraph(text: str) -> Blocks:
+    return [Paragraph(printable(text))]
+
+
+def aside(text: str) -> Blocks:
+    return [Paragraph(printable(text), "  ")]
 
 
 def paragraphs(*texts: str) -> Blocks:
@@ -62,3 +66,12 @@ def labelled(label: str, sentences: Sequence[str]) -> Blocks:
 
 def table(rows: Sequence[Sequence[str]], align: str, indent: str = "", *, has_header: bool = True) -> Blocks:
     return [Table([[printable(cell) for cell in row] for row in rows], align, indent, has_header)]
+
+
+def table_of_columns(columns: Sequence[Sequence[str]], align: str = "") -> Blocks:
+    """Each column starts with its header. Those that `align` does not reach go to the left."""
+    return table(list(zip(*columns, strict=True)), align.ljust(len(columns), "<"))
+
+
+def joined(sections: Sequence[Blocks]) -> Blocks:
+    return [block for section in sections for block in section]

@@ -3,18 +3,20 @@
 import io
 import warnings
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
+import numpy as np
 from matplotlib import font_manager, rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.transforms import ScaledTranslation
 
 from qini.core.errors import InputError
-from qini.core.results import Curve
+from qini.core.results import Curve, Estimate
 from qini.render.blocks import printable
 
 Chart = Callable[[Axes], None]
@@ -23,24 +25,34 @@ Chart = Callable[[Axes], None]
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _DASHES = ["-", (0, (5, 1.5)), (0, (4, 1, 1, 1)), (0, (1.2, 1.2))]
 REFERENCE: dict[str, Any] = {"color": "#777777", "linewidth": 1, "linestyle": (0, (2, 2))}
+ZERO: dict[str, Any] = {"color": "#444444", "linewidth": 0.8}
 MOST_SERIES = 10
 
 _JAPANESE = ["Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "IPAexGothic", "IPAGothic"]
 _SIZE = 4.8, 4.4  # inches: small enough that the text can be read on a phone
 _LONGEST_NAME = 28
 _ROWS = "rows"
+_LARGEST = 1e300  # matplotlib's margins and transforms overflow not far above
+_OPENING = 0.05  # the share of a curve of means that rests on too few rows to set its axis
 
 _CURVE_AXES = {
     "qini": ("People, by falling score", "Extra outcomes among the treated", "Random"),
     "uplift": ("People treated, by falling score", "Extra outcomes", "Random"),
-    "toc": ("Share of people, by falling score", "Uplift above the average", None),
+    "toc": ("Share of people, by falling score", "Uplift above the average", "Random"),
     "lorenz": ("Share of people, poorest first", "Share of the total", "Equality"),
     "generalized_lorenz": ("Share of people, poorest first", "Their total, over all people", "Equality"),
     "roc": ("False positive rate", "True positive rate", "Random"),
-    "gains": ("Share of rows, by falling score", "Share of outcomes", "Random"),
-    "lift": ("Share of rows, by falling score", "Mean outcome over the overall mean", None),
+    "gains": ("Share of {cases}, by falling score", "Share of outcomes", "Random"),
+    "lift": ("Share of {cases}, by falling score", "Mean outcome over the overall mean", "Random"),
     "ordered_lorenz": ("Share of premiums, by rising relativity", "Share of losses", "Fair prices"),
 }
+_CURVE_NAMES = {
+    "toc": "TOC",
+    "roc": "ROC",
+    "generalized_lorenz": "Generalized Lorenz",
+    "ordered_lorenz": "Ordered Lorenz",
+}
+_LEVEL_AT_RANDOM = {"lift": 1, "toc": 0}
 
 
 def style(place: int) -> dict[str, Any]:
@@ -75,7 +87,8 @@ def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]
             [line for line, _ in lines],
             ["-"] * len(lines),
             loc="upper center",
-            bbox_to_anchor=(0.45, -0.17),
+            bbox_to_anchor=(0.45, 0),
+            bbox_transform=ax.transAxes + ScaledTranslation(0, -0.5, ax.figure.dpi_scale_trans),
             ncols=1 if max(len(label) for _, label in lines) > 28 else 2,
             frameon=False,
             fontsize=9,
@@ -85,18 +98,40 @@ def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]
             text.set(text=label, parse_math=False, fontfamily=_fonts())
 
 
-def label_rows(ax: Axes, labels: Sequence[str]) -> None:
-    """From the top down. A figure that is made here grows to hold them."""
-    ax.set_yticks(range(len(labels)), labels, parse_math=False, fontfamily=_fonts(), fontsize=8.5)
-    ax.set_ylim(len(labels) - 0.5, -0.5)
+def draw_dots(
+    ax: Axes,
+    rows: Sequence[tuple[str, Estimate]],
+    measure: str,
+    mark: tuple[float, str] | None,
+    *,
+    most: int,
+    noun: str,
+) -> None:
+    """Labelled estimates from the top down, and a line at `mark`. A figure made here grows to hold them."""
+    if len(rows) > most:
+        ax.set_title(f"The first and last of {len(rows):,} {noun}", fontsize=10, loc="left")
+        rows = [*rows[: most // 2], *rows[-most // 2 :]]
+    labels, estimates = zip(*rows, strict=True)
+    (value, low, high), places = values_and_ends(estimates), range(len(rows))
+    ax.plot(value, places, "o", color=_COLOURS[0])
+    ax.hlines(places, low, high, color=_COLOURS[0], linewidth=2)
+    ax.set_yticks(places, labels, parse_math=False, fontfamily=_fonts(), fontsize=8.5)
+    ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_gid(_ROWS)
+    amounts_along(ax.xaxis)
+    lines = [] if mark is None else [(ax.axvline(mark[0], **REFERENCE), mark[1])]
+    finish(ax, measure + ", 95% interval" * bool(np.isfinite(low).any()), "", lines)
+
+
+def values_and_ends(estimates: Sequence[Estimate]) -> Any:
+    return np.array([[estimate.value, estimate.low, estimate.high] for estimate in estimates], float).T
 
 
 def _height_for_rows(ax: Axes) -> float:
-    lines = (
-        [label.get_text().count("\n") + 1 for label in ax.get_yticklabels()] if ax.get_gid() == _ROWS else []
-    )
-    return 0.8 + 0.145 * len(lines) * (max(lines, default=0) + 0.8)
+    if ax.get_gid() != _ROWS:
+        return 0
+    lines = [label.get_text().count("\n") + 1 for label in ax.get_yticklabels()]
+    return 1.1 + 0.145 * len(lines) * (max(lines) + 0.8)
 
 
 def shares_along_x(ax: Axes) -> None:
@@ -105,19 +140,26 @@ def shares_along_x(ax: Axes) -> None:
 
 
 def amounts_along(axis: Any) -> None:
-    axis.set_major_formatter(
-        FuncFormatter(lambda value, _: f"{value + 0.0:,.10g}" if abs(value) > 1e-15 else "0")
-    )
+    def label(value: float, _: int) -> str:
+        return f"{value:,.10g}" if abs(value) > 1e-15 else "0"
+
+    axis.set_major_formatter(FuncFormatter(label))
 
 
-def draw_curves(ax: Axes, curves: dict[str, Curve]) -> None:
+def draw_curves(ax: Axes, curves: dict[str, Curve], cases: str = "rows or of their weight") -> None:
     """Of one kind, each under its label."""
     first = next(iter(curves.values()))
-    x_label, y_label, reference = _CURVE_AXES.get(first.name, ("", "Undefined", None))
+    x_label, y_label, reference = _CURVE_AXES.get(first.name, ("", "Undefined", ""))
     lines: list[tuple[Line2D, str]] = [
         (ax.plot(*curve, **style(place))[0], label) for place, (label, curve) in enumerate(curves.items())
     ]
-    if reference is not None:
+    if first.name in _LEVEL_AT_RANDOM:
+        lines.append((ax.axhline(_LEVEL_AT_RANDOM[first.name], **REFERENCE), reference))
+        steady = np.append(first.y[first.x >= _OPENING], _LEVEL_AT_RANDOM[first.name])
+        if room := 0.25 * np.ptp(steady):
+            bottom, top = ax.get_ylim()
+            ax.set_ylim(max(bottom, steady.min() - room), min(top, steady.max() + room))
+    elif reference:
         lines.append((ax.plot([0, first.x[-1]], [0, first.y[-1]], **REFERENCE)[0], reference))
     if first.name not in ("qini", "uplift"):
         shares_along_x(ax)
@@ -125,24 +167,41 @@ def draw_curves(ax: Axes, curves: dict[str, Curve]) -> None:
         ax.set_ylim(min(0, *(curve.y.min() for curve in curves.values())), max(1, first.y.max()))
         ax.yaxis.set_major_formatter(PercentFormatter(1))
         ax.set_box_aspect(1)
-    finish(ax, x_label, y_label, lines)
+    finish(ax, x_label.format(cases=cases), y_label, lines)
 
 
 def draw_curve(ax: Axes, curve: Curve) -> None:
-    label = curve.name.replace("_", " ").capitalize().replace("Roc", "ROC").replace("Toc", "TOC")
+    label = _CURVE_NAMES.get(curve.name, curve.name.capitalize())
     draw_curves(ax, {f"Gini {curve.gini:.3f}" if curve.gini is not None else label: curve})
+
+
+class TooLarge(InputError):
+    """A page does without such a picture."""
+
+
+def _draw(chart: Chart, ax: Axes) -> None:
+    with suppress(FloatingPointError, OverflowError), np.errstate(over="raise"):
+        chart(ax)
+        reach = np.abs(ax.dataLim.get_points())
+        if (reach[np.isfinite(reach)] < _LARGEST).all():
+            return
+    raise TooLarge("The figures are too large to draw. State them in a larger unit.")
 
 
 def on_axes(chart: Chart, ax: Axes | None) -> Axes:
     if isinstance(ax, Axes):
-        chart(ax)
+        _draw(chart, ax)
         return ax
     if ax is not None:
         raise InputError(f"ax must be matplotlib axes, not {ax!r}. To save, use plot().figure.savefig(path).")
     from matplotlib import pyplot
 
     figure, new = pyplot.subplots(figsize=(6, 5), layout="constrained")
-    chart(new)
+    try:
+        _draw(chart, new)
+    except TooLarge:
+        pyplot.close(figure)
+        raise
     figure.set_figheight(max(5, _height_for_rows(new)))
     return new
 
@@ -151,11 +210,10 @@ def image(charts: Sequence[Chart], format: str) -> bytes:
     """Side by side."""
     figure = Figure((_SIZE[0] * len(charts), _SIZE[1]), layout="constrained")
     for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
-        chart(ax)
+        _draw(chart, ax)
     legends = [len(legend.get_texts()) for ax in figure.axes if (legend := ax.get_legend())]
-    figure.set_figheight(
-        max(_SIZE[1] - 0.5 + 0.12 * max(legends, default=0), *map(_height_for_rows, figure.axes))
-    )
+    height = _SIZE[1] - 0.5 + 0.12 * max(legends, default=0)
+    figure.set_figheight(max(height, *map(_height_for_rows, figure.axes)))
     metadata: dict[str, Any] = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
     file = io.BytesIO()
     with _text_left_to_the_viewer(format == "svg"):
@@ -173,4 +231,8 @@ def _text_left_to_the_viewer(is_svg: bool) -> Iterator[None]:
 
 
 def svg(chart: Chart) -> str:
-    return "<svg" + image([chart], "svg").decode().split("<svg", 1)[1]
+    """For a page, with words in its place if it cannot be drawn."""
+    try:
+        return "<svg" + image([chart], "svg").decode().split("<svg", 1)[1]
+    except TooLarge as error:
+        return f"<p>{error}</p>"

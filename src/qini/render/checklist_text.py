@@ -1,7 +1,11 @@
 """The part of an uplift report that looks beyond the Qini coefficient."""
 
-from qini.render.blocks import Blocks, labelled, table
-from qini.render.text import decimals_for, number, percent, with_intervals
+import math
+from itertools import pairwise
+from statistics import median_low
+
+from qini.render.blocks import Blocks, labelled, table_of_columns
+from qini.render.text import decimals_for, number, percent, with_interval, with_intervals
 from qini.uplift.report import Check, Report
 
 # Each check's question, and the answers to it on a pass and on a fail.
@@ -12,6 +16,11 @@ _QUESTIONS = {
     "spread": ("Spread?", "yes", "NO"),
     "training": ("Unlike training?", "not seen", "YES"),
 }
+
+DEFINITIONS = (
+    "AUTOC: how far the uplift of a top share exceeds the average uplift, averaged over all shares.",
+    "RATE Qini: as AUTOC, but each share is weighted by its size, so the very top counts for less.",
+)
 
 
 def _answer(name: str, check: Check) -> str:
@@ -31,22 +40,23 @@ def _all_models(report: Report) -> Blocks:
     ]
     for check in next(iter(models)).checks:
         columns.append([_QUESTIONS[check][0], *(_answer(check, model.checks[check]) for model in models)])
-    return table(list(zip(*columns, strict=True)), "<" * len(columns))
+    return table_of_columns(columns)
 
 
 def _bands(report: Report, name: str) -> Blocks:
     bands = report.models[name].bands
-    decimals = decimals_for(bands[0].mean_score - bands[-1].mean_score or bands[0].mean_score)
+    scores = [band.mean_score for band in bands]
+    step = median_low([above - below for above, below in pairwise(scores)] or [0])
+    # One band of huge scores must not round the others to nothing.
+    decimals = decimals_for(min(scores[0] - scores[-1], 100 * step or math.inf) or scores[0])
+    stretches = [f"{place}: {band.start:.0%} to {band.stop:.0%}" for place, band in enumerate(bands, 1)]
     columns = [
-        [
-            f"Band of {name}",
-            *(f"{place}: {band.start:.0%} to {band.stop:.0%}" for place, band in enumerate(bands, 1)),
-        ],
-        ["Mean score", *(number(band.mean_score, decimals) for band in bands)],
+        [f"Band of {name}", *stretches],
+        ["Mean score", *(number(score, decimals) for score in scores)],
         ["Uplift", *with_intervals([band.uplift for band in bands])],
         ["Treated", *(percent(round(band.treated_share, 2)) for band in bands)],
     ]
-    return table(list(zip(*columns, strict=True)), "<><>")
+    return table_of_columns(columns, "<><>")
 
 
 def _checks(report: Report, name: str) -> Blocks:
@@ -55,7 +65,7 @@ def _checks(report: Report, name: str) -> Blocks:
     for question, check in checks.items():
         words = check.words
         if check.estimate is not None and check.p_value != 1:
-            figure = with_intervals([check.estimate])[0]
+            figure = with_interval(check.estimate)
             kind = {"calibration": "Slope", "harm": "Uplift there"}.get(question, "Difference")
             words += f" {kind}: {figure}."
         lines += labelled(_QUESTIONS[question][0].ljust(width), [words])

@@ -3,7 +3,7 @@
 from qini.core.intervals import ALPHA
 from qini.core.results import Estimate
 from qini.inequality.report import Contrast, DistributionReport, GroupedReport, Report, Summary
-from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
+from qini.render.blocks import Blocks, aside, labelled, paragraph, paragraphs, table, table_of_columns
 from qini.render.text import (
     binning,
     percent,
@@ -11,11 +11,14 @@ from qini.render.text import (
     rounded,
     rows_left_out,
     shared_decimals,
+    with_interval,
     with_intervals,
+    without_intervals,
 )
 
 _MOST_PAIRS_SHOWN = 15
 _MOST_GROUPS_SHOWN = 60
+_OVERLAP = "Overlap is the rest of the Gini, from those in poorer groups having more than some in richer."
 
 
 def sections(report: Report | GroupedReport | DistributionReport) -> list[Blocks]:
@@ -48,13 +51,12 @@ def headline(report: Report) -> Blocks:
     if report.gini.reason is not None:
         return paragraph(f"The Gini of {name} is undefined: {report.gini.reason}.")
     decimals = min(4, max(3, shared_decimals([report.gini])))
-    lines = paragraph(f"The Gini of {name} is {with_intervals([report.gini], decimals)[0]}.")
+    lines = paragraph(f"The Gini of {name} is {with_interval(report.gini, decimals)}.")
     if report.negative_values and report.mean.low is not None and report.mean.low <= 0:
         lines += paragraph("It could be anything: with its negative values, the total may be zero.")
     if report.corrected_gini and report.rows > 1:
-        by_size, jackknife = (
-            rounded(report.corrected_gini[kind], decimals) for kind in ("sample", "jackknife")
-        )
+        by_size = rounded(report.corrected_gini["sample"], decimals)
+        jackknife = rounded(report.corrected_gini["jackknife"], decimals)
         lines += paragraph(
             f"Corrected for the small sample it is {by_size} by n/(n-1), or {jackknife} by the jackknife."
         )
@@ -98,20 +100,19 @@ def _names(report: Report) -> dict[str, str]:
 
 
 def measures(report: Report) -> Blocks:
-    estimates = {
-        label: getattr(report, name) for name, label in _names(report).items() if getattr(report, name)
-    }
-    estimates |= {
-        f"Share of the top {percent(float(top))}": share for top, share in report.top_shares.items()
-    }
+    estimates = {label: own for name, label in _names(report).items() if (own := getattr(report, name))}
+    for top, share in report.top_shares.items():
+        estimates[f"Share of the top {percent(float(top))}"] = share
     estimates["Share of the bottom 50%"] = report.lorenz["0.5"]
-    return table(
-        [[label, _alone(estimate)] for label, estimate in estimates.items()], "<<", "  ", has_header=False
-    )
+    rows = [[label, _alone(estimate)] for label, estimate in estimates.items()]
+    lines = table(rows, "<<", "  ", has_header=False)
+    if report.atkinson.value == 1 and report.zero_values and report.settings.epsilon >= 1:
+        lines += aside("Atkinson is 1 because some values are zero. An epsilon below 1 would say more.")
+    return lines
 
 
 def _alone(estimate: Estimate) -> str:
-    return with_intervals([estimate])[0] if estimate.reason is None else f"undefined: {estimate.reason}"
+    return with_interval(estimate) if estimate.reason is None else f"undefined: {estimate.reason}"
 
 
 def side_by_side(report: Report) -> Blocks:
@@ -124,14 +125,12 @@ def side_by_side(report: Report) -> Blocks:
         ["Rows", *(f"{own.rows:,}" for own in shown.values())],
     ]
     for name in ("gini", "theil", "s80_s20"):
-        columns.append(
-            [_names(report)[name], *with_intervals([getattr(own, name) for own in shown.values()])]
-        )
-    means = [own.mean for own in shown.values()]
-    columns.append(["Mean", *(rounded(mean, shared_decimals(means)) for mean in means)])
+        cells = with_intervals([getattr(own, name) for own in shown.values()])
+        columns.append([_names(report)[name], *cells])
+    columns.append(["Mean", *without_intervals([own.mean for own in shown.values()])])
     rest = len(summaries) - len(shown)
-    more = paragraph(f"{rest:,} more groups are in the JSON. So many are not compared in pairs.") * (rest > 0)
-    return table(list(zip(*columns, strict=True)), "<><<<>") + more
+    more = paragraph(f"{rest:,} more groups are not listed. So many are not compared in pairs.") * (rest > 0)
+    return table_of_columns(columns, "<><<<>") + more
 
 
 def contrasts(report: Report) -> Blocks:
@@ -150,10 +149,13 @@ def contrasts(report: Report) -> Blocks:
         lines = table(rows, "<<<<")
     if len(pairs) > 1:
         differing = sum(pair.p_value < ALPHA for pair in pairs)
-        summary = (
-            f"{differing:,} of {len(pairs):,} pairs are shown to differ in Gini, allowing for their number."
-        )
-        lines += paragraph(summary + " All are in the JSON." * (len(shown) < len(pairs)))
+        count = f"{differing:,} of {len(pairs):,}"
+        text = f"{count} pairs are shown to differ in Gini, allowing for their number."
+        if len(shown) < differing:
+            text += f" The clearest {len(shown)} are listed."
+        elif 0 < len(shown) < len(pairs):
+            text += " The others are not listed."
+        lines += paragraph(text)
     return lines
 
 
@@ -173,9 +175,9 @@ def splits(report: Report) -> Blocks:
         [f"Split by {report.settings.by}", *(_names(report)[name] for name in report.decomposition)],
         ["Within groups", *with_intervals([split.within for split in parts])],
         ["Between groups", *with_intervals([split.between for split in parts])],
-        ["Overlap", *(with_intervals([split.overlap])[0] if split.overlap else "" for split in parts)],
+        ["Overlap", *(with_interval(split.overlap) if split.overlap else "" for split in parts)],
     ]
-    return table(list(zip(*columns, strict=True)), "<<<<")
+    return table_of_columns(columns) + aside(_OVERLAP)
 
 
 def sources(report: Report) -> Blocks:
@@ -189,4 +191,4 @@ def sources(report: Report) -> Blocks:
         ["Adds to the Gini", *with_intervals([source.contribution for source in parts])],
         ["1% more moves it by", *(rounded(source.marginal_effect.times(0.01), 5) for source in parts)],
     ]
-    return table(list(zip(*columns, strict=True)), "<>><>")
+    return table_of_columns(columns, "<>><>")

@@ -4,7 +4,7 @@ from functools import partial
 
 from qini.ranking.report import Report
 from qini.render import ranking_text as text
-from qini.render.blocks import paragraph
+from qini.render.blocks import joined, paragraph
 from qini.render.charts import MOST_SERIES, Chart, draw_curves, short
 from qini.render.page import Part
 
@@ -16,28 +16,23 @@ _DEFINITION = (
 
 def charts(report: Report) -> dict[str, Chart]:
     shown = sorted(report.models.items(), key=lambda item: -item[1].gini.value)[:MOST_SERIES]
-    kinds = {
-        "gains": {
-            f"{short(name)}: Gini {own.gini.value:.3f}": own.gains_curve
-            for name, own in shown
-            if own.gains_curve
-        },
-        "roc": {
-            f"{short(name)}: AUC {own.auc.value:.3f}": own.roc_curve for name, own in shown if own.roc_curve
-        },
-    }
-    return {kind: partial(draw_curves, curves=curves) for kind, curves in kinds.items() if curves}
+    gains, roc = {}, {}
+    for name, own in shown:
+        if own.gains_curve:
+            gains[f"{short(name)}: Gini {own.gini.value:.3f}"] = own.gains_curve
+        if own.roc_curve:
+            roc[f"{short(name)}: AUC {own.auc.value:.3f}"] = own.roc_curve
+    weight = report.settings.weight
+    cases = "rows" if weight is None else f"total {short(weight)}"
+    kinds = {"gains": gains, "roc": roc}
+    return {kind: partial(draw_curves, curves=own, cases=cases) for kind, own in kinds.items() if own}
 
 
 def parts(report: Report) -> list[Part]:
     headline, sample, *comparison, closing = text.sections(report)
     return [
         Part("Ranking", headline),
-        Part(
-            "The models compared",
-            [block for own in comparison for block in own],
-            list(charts(report).values()),
-        ),
+        Part("The models compared", joined(comparison), list(charts(report).values())),
         Part("The data", sample),
         Part("Definitions and assumptions", paragraph(_DEFINITION) + closing),
     ]

@@ -1,8 +1,18 @@
 """A ranking report in plain words."""
 
 from qini.ranking.report import Report
-from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
-from qini.render.text import binning, lead_over_others, rounded, rows_left_out, with_intervals
+from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table_of_columns
+from qini.render.text import (
+    binning,
+    counted,
+    lead_over_others,
+    rounded,
+    rows_left_out,
+    with_interval,
+    with_intervals,
+)
+
+_NEARLY_PERFECT = 0.999
 
 
 def sections(report: Report) -> list[Blocks]:
@@ -10,17 +20,14 @@ def sections(report: Report) -> list[Blocks]:
     if report.best is None:
         reason = next(iter(report.models.values())).gini.reason
         return [paragraph(f"The Gini is undefined: {reason}."), _sample(report), closing]
-    gaps: Blocks = []
-    if report.comparisons:
-        gaps = lead_over_others(
-            f"Is {report.best} the better ranking?", report.best, report.comparisons, "Gini"
-        )
+    question = f"Is {report.best} the better ranking?"
+    gaps = lead_over_others(question, report.best, report.comparisons, "Gini") if report.comparisons else []
     return [_headline(report, report.best), _sample(report), _models(report), gaps, closing]
 
 
 def _headline(report: Report, best: str) -> Blocks:
     gini = report.models[best].gini
-    figure = f"a Gini of {with_intervals([gini])[0]}"
+    figure = f"a Gini of {with_interval(gini)}"
     if not report.comparisons:
         text = f"{best} has {figure}."
     elif report.best_is_clear:
@@ -31,7 +38,9 @@ def _headline(report: Report, best: str) -> Blocks:
         text += " It ranks backwards: high scores go with low outcomes."
     elif gini.low is not None and gini.low <= 0:
         text += " It is not shown to beat a random ranking."
-    return paragraph(text)
+    perfect = [name for name, model in report.models.items() if abs(model.gini.value) > _NEARLY_PERFECT]
+    doubt = f"Check that {' or '.join(perfect)} was not made from the outcome: so exact an order is rare."
+    return paragraph(text) + paragraph(doubt) * bool(perfect)
 
 
 def _sample(report: Report) -> Blocks:
@@ -42,11 +51,10 @@ def _sample(report: Report) -> Blocks:
     if settings.weight is not None:
         text += f", weighted by {settings.weight}"
     event = settings.outcome + (f" = {settings.positive}" if settings.positive is not None else "")
-    text += (
-        f". {settings.outcome} is an amount."
-        if report.events is None
-        else f". {report.events:,} event{'s' * (report.events != 1)} ({event})."
-    )
+    if report.events is None:
+        text += f". The outcome ({settings.outcome}) is read as a number, not as yes or no."
+    else:
+        text += f". {counted(report.events, 'event')} ({event})."
     left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero)
     return labelled("Sample", [f"{text} Intervals are 95%.", *left_out, *binning(report.binned, "the Gini")])
 
@@ -62,4 +70,4 @@ def _models(report: Report) -> Blocks:
         columns.append(["KS", *(rounded(model.ks, 3) for model in models)])
     if ordered := [model.ordered_gini for model in models if model.ordered_gini]:
         columns.append([f"Ordered Gini against {report.settings.premium}", *with_intervals(ordered)])
-    return table(list(zip(*columns, strict=True)), "<" * len(columns))
+    return table_of_columns(columns)

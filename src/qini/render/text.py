@@ -1,11 +1,15 @@
 """Numbers, estimates and comparisons in words."""
 
 import math
+import sys
 from collections.abc import Mapping, Sequence
 
 from qini.core.intervals import ALPHA
 from qini.core.results import Binned, Comparison, Estimate
-from qini.render.blocks import Blocks, paragraph, table
+from qini.render.blocks import Blocks, aside, paragraph, table
+
+_ROUNDING = 1e-12
+_MOST_DIGITS = 15  # that a float holds
 
 
 def decimals_for(size: float, digits: int = 3) -> int:
@@ -14,9 +18,26 @@ def decimals_for(size: float, digits: int = 3) -> int:
 
 
 def number(value: float, decimals: int) -> str:
-    if not -12 <= decimals <= 10:
-        return f"{value:.3g}"
+    """With an exponent where it would be too long to read."""
+    if not -12 <= decimals <= 10 or abs(value) >= 10**_MOST_DIGITS:
+        digits = decimals - decimals_for(value, 0) if value else 0
+        return f"{value + 0.0:.{min(max(digits, 3), _MOST_DIGITS)}g}"
     return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
+
+
+def _decimals_among(size: float, shared: int) -> int:
+    """Those shared with other figures, unless they would leave `size` fewer than two digits."""
+    own = decimals_for(size)
+    is_rounding = abs(size) < _ROUNDING and own > shared + 9
+    return shared if not size or is_rounding or own <= shared + 1 else own
+
+
+def number_among(value: float, shared: int) -> str:
+    return number(value, _decimals_among(value, shared))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def percent(share: float) -> str:
@@ -29,31 +50,49 @@ def probability(p: float) -> str:
     return "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
 
 
+def _width(estimate: Estimate) -> float:
+    """0 for an exact figure."""
+    width = 4 * estimate.se if estimate.se else (estimate.high or 0) - (estimate.low or 0)
+    return min(width, sys.float_info.max) if width > _ROUNDING * abs(estimate.value) else 0
+
+
 def shared_decimals(estimates: Sequence[Estimate]) -> int:
     """Enough for the widest interval: further digits would be noise."""
-    widths = [4 * own.se if own.se else (own.high or 0) - (own.low or 0) for own in estimates]
-    widths = [width for width, own in zip(widths, estimates, strict=True) if width > 1e-12 * abs(own.value)]
     values = [abs(estimate.value) / 10 for estimate in estimates if estimate.reason is None]
-    return decimals_for(max(widths or values, default=0))
+    return decimals_for(max(map(_width, estimates), default=0) or max(values, default=0))
+
+
+def column_decimals(estimates: Sequence[Estimate]) -> list[int]:
+    """Shared by all but those on a much smaller scale, which keep their own."""
+    shared = shared_decimals(estimates)
+    return [shared if own.reason else _decimals_among(_width(own) or own.value, shared) for own in estimates]
 
 
 def rounded(estimate: Estimate, decimals: int) -> str:
     return "undefined" if estimate.reason is not None else number(estimate.value, decimals)
 
 
-def with_intervals(estimates: Sequence[Estimate], decimals: int | None = None) -> list[str]:
+def without_intervals(estimates: Sequence[Estimate]) -> list[str]:
+    return list(map(rounded, estimates, column_decimals(estimates)))
+
+
+def with_interval(estimate: Estimate, decimals: int | None = None) -> str:
+    decimals = shared_decimals([estimate]) if decimals is None else decimals
+    return rounded(estimate, decimals) + _interval(estimate, decimals)
+
+
+def with_intervals(estimates: Sequence[Estimate]) -> list[str]:
     """One cell for each, with the values aligned."""
-    decimals = shared_decimals(estimates) if decimals is None else decimals
-    values = [rounded(estimate, decimals) for estimate in estimates]
+    values = without_intervals(estimates)
     width = max(map(len, values))
-    cells = []
-    for estimate, value in zip(estimates, values, strict=True):
-        if estimate.low is None or estimate.high is None:
-            interval = "" if estimate.reason is not None else " (no interval)"
-        else:
-            interval = f" ({number(estimate.low, decimals)} to {number(estimate.high, decimals)})"
-        cells.append(value.rjust(width) + interval)
-    return cells
+    intervals = map(_interval, estimates, column_decimals(estimates))
+    return [value.rjust(width) + interval for value, interval in zip(values, intervals, strict=True)]
+
+
+def _interval(estimate: Estimate, decimals: int) -> str:
+    if estimate.low is None or estimate.high is None:
+        return "" if estimate.reason is not None else " (no interval)"
+    return f" ({number(estimate.low, decimals)} to {number(estimate.high, decimals)})"
 
 
 def rows_left_out(missing: int, weight_zero: int, other_arms: int = 0) -> list[str]:
@@ -85,7 +124,5 @@ def lead_over_others(question: str, leader: str, comparisons: Sequence[Compariso
         is_nil = not pair.difference.se and abs(pair.difference.value) < 1e-9
         verdict = "no difference" if is_nil else f"{answer} ({probability(pair.p_value)})"
         rows.append([pair.b, verdict, lead])
-    note = paragraph(
-        f"P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone.", "  "
-    )
-    return paragraph(question) + table(rows, "<<<", "  ") + note * (len(comparisons) > 1)
+    note = f"P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."
+    return paragraph(question) + table(rows, "<<<", "  ") + aside(note) * (len(comparisons) > 1)

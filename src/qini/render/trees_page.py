@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 from qini.render import trees_text as text
 from qini.render import uplift_page
 from qini.render.blocks import printable
-from qini.render.charts import Chart, amounts_along, finish, label_rows, style
+from qini.render.charts import ZERO, Chart, draw_dots
 from qini.render.page import Part
 from qini.render.text import percent
 from qini.trees.fitting import FitReport
@@ -20,18 +20,17 @@ _MOST_DRAWN = 16
 
 def charts(result: Segments | FitReport) -> dict[str, Chart]:
     if isinstance(result, Segments):
-        return {"segments": partial(_draw, result)}
+        return {"segments": partial(_draw, result, 0)}
+    if result.experiment.unbalanced_scores:
+        return uplift_page.charts(result)
     main, *others = uplift_page.charts(result).items()
-    is_sound = not result.experiment.unbalanced_scores
-    return dict([main, *list(charts(result.segments).items()) * is_sound, *others])
+    return dict([main, ("segments", partial(_draw, result.segments, result.terms.break_even)), *others])
 
 
 def parts(result: Segments | FitReport) -> list[Part]:
     found = result if isinstance(result, Segments) else result.segments
-    blocks, drawn = (
-        text.segments(found, width=sys.maxsize) + text.how_found(found),
-        list(charts(found).values()),
-    )
+    blocks = text.segments(found, width=sys.maxsize) + text.how_found(found)
+    drawn = [chart for kind, chart in charts(result).items() if kind == "segments"]
     if isinstance(result, Segments):
         return [Part("Segments", text.headline(found)), Part("Uplift by segment", blocks, drawn)]
     answer, *evidence = uplift_page.parts(result)
@@ -45,22 +44,14 @@ def parts(result: Segments | FitReport) -> list[Part]:
     ]
 
 
-def _draw(found: Segments, ax: Axes) -> None:
-    shown, scale = found.segments, 100 if found.outcome_is_binary else 1
-    if len(shown) > _MOST_DRAWN:
-        shown = shown[: _MOST_DRAWN // 2] + shown[-_MOST_DRAWN // 2 :]
-        ax.set_title(f"The first and last of {len(found.segments)} segments", fontsize=10, loc="left")
-    labels = []
-    for row, segment in enumerate(shown):
-        uplift, colour = segment.uplift.times(scale), style(0)["color"]
-        ax.plot(uplift.value, row, "o", color=colour)
-        if uplift.low is not None and uplift.high is not None:
-            ax.plot([uplift.low, uplift.high], [row, row], color=colour, linewidth=2)
+def _draw(found: Segments, break_even: float, ax: Axes) -> None:
+    scale, rows = 100 if found.outcome_is_binary else 1, []
+    for segment in found.segments:
+        uplift = segment.uplift.times(scale)
         lines = wrap(printable(f"{segment.number}. {segment.rule}"), 30, max_lines=4, placeholder=" …")
         undefined = "; uplift undefined" * (uplift.reason is not None)
-        labels.append("\n".join([*lines, f"{percent(segment.share)} of people{undefined}"]))
-    ax.axvline(0, color="#444444", linewidth=0.8)
-    label_rows(ax, labels)
-    amounts_along(ax.xaxis)
-    has_intervals = any(segment.uplift.low is not None for segment in shown)
-    finish(ax, "Uplift" + " in points" * found.outcome_is_binary + ", 95% interval" * has_intervals, "")
+        rows.append(("\n".join([*lines, f"{percent(segment.share)} of people{undefined}"]), uplift))
+    ax.axvline(0, **ZERO)
+    mark = (break_even * scale, "Break-even") if break_even else None
+    measure = "Uplift in points" if found.outcome_is_binary else "Uplift"
+    draw_dots(ax, rows, measure, mark, most=_MOST_DRAWN, noun="segments")

@@ -4,8 +4,8 @@ from textwrap import wrap
 
 from qini.core.intervals import ALPHA
 from qini.render import uplift_text
-from qini.render.blocks import Blocks, paragraph, printable, table
-from qini.render.text import number, percent, shared_decimals, with_intervals
+from qini.render.blocks import Blocks, aside, paragraph, printable, table
+from qini.render.text import column_decimals, counted, number_among, percent, with_intervals
 from qini.trees.fitting import FeatureUse, FitReport
 from qini.trees.model import Policy
 from qini.trees.segments import Segments
@@ -17,9 +17,8 @@ _RULE_WIDTH = 48
 def sections(result: Segments | FitReport) -> list[Blocks]:
     if isinstance(result, Segments):
         return [headline(result), segments(result), how_found(result)]
-    *evidence, footnotes = uplift_text.sections(result)
     if result.experiment.unbalanced_scores:
-        return [leaks(result), *evidence, footnotes]
+        return [leaks(result), *uplift_text.sections(result)]
     parts = [uplift_text.headline, uplift_text.profits, uplift_text.allowance, uplift_text.experiment]
     return [
         leaks(result),
@@ -28,7 +27,7 @@ def sections(result: Segments | FitReport) -> list[Blocks]:
         validation(result),
         *sections(result.segments),
         features(result),
-        footnotes,
+        uplift_text.definitions(result) + uplift_text.closing(result),
     ]
 
 
@@ -42,11 +41,10 @@ def leaks(report: FitReport) -> Blocks:
 
 
 def validation(report: FitReport) -> Blocks:
-    return paragraph(
+    return aside(
         f"Each person was scored by a forest that learned from {percent(report.folds // 2 / report.folds)} "
         "of the people, never that one. The final forest learned from all, so these figures lean low. "
-        "They hold only if every feature was known before treatment.",
-        "  ",
+        "They hold only if every feature was known before treatment."
     )
 
 
@@ -60,32 +58,30 @@ def segments(found: Segments, width: int = _RULE_WIDTH) -> Blocks:
     """A rule longer than `width` runs on into further rows."""
     scale, sign, unit = (100, "%", ", points") if found.outcome_is_binary else (1, "", "")
     uplifts = [segment.uplift.times(scale) for segment in found.segments]
-    decimals = shared_decimals(uplifts)
     rows, notes = [["Segment", "People", "Treated", "Control", f"Uplift{unit}"]], []
-    for own, uplift in zip(found.segments, with_intervals(uplifts), strict=True):
-        means = [
-            "" if mean is None else number(mean * scale, decimals) + sign
-            for mean in (own.treated_mean, own.control_mean)
-        ]
+    cells = zip(found.segments, with_intervals(uplifts), column_decimals(uplifts), strict=True)
+    for own, uplift, decimals in cells:
+        arms = own.treated_mean, own.control_mean
+        means = ["" if mean is None else number_among(mean * scale, decimals) + sign for mean in arms]
         first, *rest = wrap(printable(f"{own.number}. {own.rule}"), width, subsequent_indent="   ")
         rows += [[first, percent(own.share), *means, uplift], *([line, "", "", "", ""] for line in rest)]
         if own.uplift.reason is not None:
-            notes += paragraph(f"The uplift of segment {own.number} is undefined: {own.uplift.reason}.", "  ")
+            notes += aside(f"The uplift of segment {own.number} is undefined: {own.uplift.reason}.")
     return table(rows, "<>>><") + notes
 
 
 def how_found(found: Segments) -> Blocks:
     if not found.splits:
-        return paragraph(f"The 95% interval is from all {found.rows:,} people.", "  ")
+        return aside(f"The 95% interval is from all {found.rows:,} people.")
     if not found.rows_held_out:
-        return paragraph("The same people chose and measured the segments, so the gaps are overstated.", "  ")
+        return aside("Segments were found and measured on the same people, so the gaps are overstated.")
     words = (
-        f"{found.rows - found.rows_held_out:,} people chose the segments. Uplifts and 95% intervals are from "
-        f"the other {found.rows_held_out:,}."
+        f"The segments were found from {found.rows - found.rows_held_out:,} people. Uplifts and 95% "
+        f"intervals are from the other {found.rows_held_out:,}."
     )
     if found.significance:
         words += f" Each split is significant at {percent(found.significance)}, allowing for the search."
-    return paragraph(words, "  ")
+    return aside(words)
 
 
 def features(report: FitReport) -> Blocks:
@@ -95,14 +91,14 @@ def features(report: FitReport) -> Blocks:
     rows += [[f"{len(rest):,} more", f"{sum(own.importance for own in rest):.0%}", ""]] * bool(rest)
     (model,) = report.models.values()
     is_shown = model.p_value < ALPHA and model.qini["unscaled"].value > 0
-    caution = paragraph("The forest is not shown to beat random, so its use of them may be chance.", "  ")
+    caution = aside("The forest is not shown to beat random, so its use of them may be chance.")
     return table(rows, "<><") + caution * (not is_shown)
 
 
 def _read_as(feature: FeatureUse) -> str:
     kind = "numbers" if feature.categories is None else f"{feature.categories} categories"
     if feature.rows_pooled:
-        kind += f"; {_rows(feature.rows_pooled)} of rare ones pooled"
+        kind += f"; {counted(feature.rows_pooled, 'row')} of rare ones pooled"
     return kind + f"; {feature.rows_missing:,} missing" * bool(feature.rows_missing)
 
 
@@ -118,12 +114,9 @@ def scored(
         if policy.threshold is not None and (policy.verdict == "target" or 0 < treated < rows):
             lines[-1] += f" In the experiment the same threshold took {percent(policy.share)}."
     for name, counts in unfamiliar.items():
+        new, missing = counted(counts["new"], "row"), counted(counts["missing"], "row")
         if counts["new"]:
-            lines.append(f"{name}: {_rows(counts['new'])} of new or rare categories, scored as one kind.")
+            lines.append(f"{name}: {new} of new or rare categories, scored as one kind.")
         if counts["missing"]:
-            lines.append(f"{name}: missing in {_rows(counts['missing'])}, but never in the experiment.")
+            lines.append(f"{name}: missing in {missing}, but never in the experiment.")
     return lines
-
-
-def _rows(count: int) -> str:
-    return f"{count:,} row{'s' * (count != 1)}"

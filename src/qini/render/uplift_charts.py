@@ -6,7 +6,16 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from qini.core.results import Estimate
-from qini.render.charts import REFERENCE, amounts_along, finish, shares_along_x, short, style
+from qini.render.charts import (
+    REFERENCE,
+    ZERO,
+    amounts_along,
+    finish,
+    shares_along_x,
+    short,
+    style,
+    values_and_ends,
+)
 from qini.render.uplift_text import best_ranking_first, gain_name, lead_normalization, leading_model
 from qini.uplift.offers import OffersReport
 from qini.uplift.report import Report
@@ -19,8 +28,9 @@ def shown_models(report: Report) -> list[str]:
     return list(dict.fromkeys([leading_model(report), *best_ranking_first(report)]))[:MOST_MODELS]
 
 
-def _figures(estimates: list[Estimate]) -> Any:
-    return np.array([[estimate.value, estimate.low, estimate.high] for estimate in estimates], float).T
+def _bars(ax: Axes, x: Any, estimates: list[Estimate], place: int) -> Any:
+    value, low, high = values_and_ends(estimates)
+    return ax.errorbar(x, value, np.array([value - low, high - value]), fmt="o", color=style(place)["color"])
 
 
 def profit(report: Report, ax: Axes) -> None:
@@ -30,29 +40,21 @@ def profit(report: Report, ax: Axes) -> None:
         plans = report.models[name].plans
         if not plans:
             continue
-        shares, (value, low, high) = [plan.share for plan in plans], _figures([plan.profit for plan in plans])
-        look = style(place)
+        shares, profits = [plan.share for plan in plans], [plan.profit for plan in plans]
         if report.terms.share is not None:
             beside = np.array(shares) + 0.012 * place * (1 if shares[0] < 0.5 else -1)
-            lines.append(
-                (
-                    ax.errorbar(
-                        beside, value, np.array([value - low, high - value]), fmt="o", color=look["color"]
-                    ),
-                    short(name),
-                )
-            )
+            lines.append((_bars(ax, beside, profits, place), short(name)))
             continue
+        (value, low, high), look = values_and_ends(profits), style(place)
         lines.append((ax.plot([0, *shares], [0, *value], **look, zorder=9 - place)[0], short(name)))
         if place == 0:
             ax.fill_between([0, *shares], [0, *low], [0, *high], color=look["color"], alpha=0.14, linewidth=0)
-    lines.append(
-        (ax.plot([0, 1], [0, decision.profit_of_everyone.value], **REFERENCE)[0], "Random targeting")
-    )
+    everyone = decision.profit_of_everyone.value
+    lines.append((ax.plot([0, 1], [0, everyone], **REFERENCE)[0], "Random targeting"))
     if decision.model is not None and report.terms.share is None:
         measured = report.models[decision.model].best_plan.profit.value
         lines.append((ax.plot(decision.share, measured, "o", color="black", zorder=10)[0], "Best plan"))
-    ax.axhline(0, color="#444444", linewidth=0.8)
+    ax.axhline(0, **ZERO)
     shares_along_x(ax)
     amounts_along(ax.yaxis)
     finish(ax, "Share of people treated, by falling score", short(gain_name(report)), lines)
@@ -64,9 +66,7 @@ def qini(report: Report, ax: Axes) -> None:
         model, look = report.models[name], style(place)
         label = f"{short(name)}: {model.qini[normalization].value:.3g}"
         lines.append((ax.plot(*model.qini_curve, **look, zorder=9 - place)[0], label))
-        ax.fill_between(
-            *model.qini_band, color=look["color"], alpha=0.14 if place == 0 else 0.05, linewidth=0
-        )
+        ax.fill_between(*model.qini_band, color=look["color"], alpha=0.05 if place else 0.14, linewidth=0)
     lines.append((ax.plot([0, 1], [0, model.qini_curve.y[-1]], **REFERENCE)[0], "Random ranking"))
     shares_along_x(ax)
     amounts_along(ax.yaxis)
@@ -78,20 +78,14 @@ def bands(report: Report, ax: Axes) -> None:
     name = leading_model(report)
     model = report.models[name]
     middles = [(band.start + band.stop) / 2 for band in model.bands]
-    (value, low, high), scores = (
-        _figures([band.uplift for band in model.bands]),
-        [b.mean_score for b in model.bands],
-    )
-    observed = ax.errorbar(
-        middles, value, np.array([value - low, high - value]), fmt="o", color=style(0)["color"]
-    )
-    lines: list[tuple[Any, str]] = [(observed, "Observed, 95% interval")]
+    uplifts, scores = [band.uplift for band in model.bands], [band.mean_score for band in model.bands]
+    lines = [(_bars(ax, middles, uplifts, 0), "Observed, 95% interval")]
     # Scores on another scale, such as ranks, would flatten what was observed.
-    if max(map(abs, scores)) < 5 * np.nan_to_num(np.abs([low, high])).max():
+    if max(map(abs, scores)) / 5 < np.nan_to_num(np.abs(values_and_ends(uplifts)[1:])).max():
         lines.append((ax.plot(middles, scores, **style(1), marker="s", markersize=3)[0], "Predicted"))
     if report.terms.cost:
         lines.append((ax.axhline(report.terms.break_even, **REFERENCE), "Break-even"))
-    ax.axhline(0, color="#444444", linewidth=0.8)
+    ax.axhline(0, **ZERO)
     shares_along_x(ax)
     finish(ax, f"Share of people, by falling {short(name)}", "Uplift in each band", lines)
 
@@ -109,7 +103,8 @@ def balance(report: Report, ax: Axes) -> None:
 
 def gain(report: OffersReport, ax: Axes) -> None:
     spends = [0, *(own.spend for own in report.allocations)]
-    value, low, high = (np.append(0, row) for row in _figures([own.gain for own in report.allocations]))
+    gains = values_and_ends([own.gain for own in report.allocations])
+    value, low, high = (np.append(0, row) for row in gains)
     ax.fill_between(spends, low, high, color=style(0)["color"], alpha=0.14, linewidth=0)
     lines = [(ax.plot(spends, value, **style(0))[0], "All offers")]
     if len(report.scores) > 1:

@@ -4,22 +4,21 @@ from functools import partial
 
 from qini.render import campaign_text, checklist_text, uplift_charts
 from qini.render import uplift_text as text
-from qini.render.blocks import Blocks, paragraph, paragraphs, table
+from qini.render.blocks import Blocks, aside, joined, paragraph, paragraphs, table, table_of_columns
 from qini.render.charts import Chart
 from qini.render.page import Part
-from qini.render.text import decimals_for, number, percent, with_intervals
+from qini.render.text import decimals_for, number, number_among, percent, with_intervals
 from qini.uplift.offers import OffersReport
 from qini.uplift.report import CostRange, Report
 from qini.uplift.sizing import SampleSize
 
+_VERDICTS = {"everyone": "Treat everyone", "nobody": "Treat nobody", "undecided": "Cannot tell"}
+
 
 def charts(report: Report | OffersReport | SampleSize) -> dict[str, Chart]:
     if isinstance(report, Report):
-        kinds = ["profit"] * (report.decision.profit_of_everyone.reason is None) + [
-            "qini",
-            "bands",
-            "balance",
-        ]
+        has_profit = report.decision.profit_of_everyone.reason is None
+        kinds = ["profit"] * has_profit + ["qini", "bands", "balance"]
         kinds = ["balance"] if report.experiment.unbalanced_scores else kinds
         return {kind: partial(getattr(uplift_charts, kind), report) for kind in kinds}
     if isinstance(report, SampleSize) or report.allocations[-1].gain.reason is not None:
@@ -30,12 +29,7 @@ def charts(report: Report | OffersReport | SampleSize) -> dict[str, Chart]:
 def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
     drawn = charts(report)
     if isinstance(report, SampleSize):
-        return [
-            Part(
-                "Size of the experiment",
-                [block for own in campaign_text.sample_size(report) for block in own],
-            )
-        ]
+        return [Part("Size of the experiment", joined(campaign_text.sample_size(report)))]
     if isinstance(report, OffersReport):
         headline, budgets, experiment, closing = campaign_text.offers(report)
         return [
@@ -43,13 +37,12 @@ def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
             Part("What each budget gains", budgets, list(drawn.values())),
             Part("The experiment", experiment + closing),
         ]
+    trust = "Can the experiment be trusted?", text.experiment(report) + _trust(report)
     if report.experiment.unbalanced_scores:
         return [
             Part("The decision", text.headline(report) + paragraph(text.UNRELIABLE)),
-            Part(
-                "Can the experiment be trusted?", text.experiment(report) + _trust(report), [drawn["balance"]]
-            ),
-            Part("Definitions and assumptions", text.footnotes(report)[1:]),
+            Part(*trust, [drawn["balance"]]),
+            Part("Definitions and assumptions", text.closing(report)),
         ]
     leader = text.leading_model(report)
     overview, bands, checks = checklist_text.sections(report, leader)
@@ -63,19 +56,18 @@ def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
         Part("The models compared", text.models(report) + text.rankings(report), [drawn["qini"]]),
         Part("If the cost were different", _by_cost(report)),
         Part(f"Predicted against observed uplift: {leader}", checks + bands + overview, [drawn["bands"]]),
-        Part("Can the experiment be trusted?", text.experiment(report) + _trust(report)),
+        Part(*trust),
         Part("The next experiment", text.next_experiment(report) or _nothing_open(report)),
-        Part("Definitions and assumptions", _coefficients(report) + text.footnotes(report)),
+        Part("Definitions and assumptions", _coefficients(report) + text.closing(report)),
     ]
 
 
 def _about_the_profits(report: Report, leader: str) -> Blocks:
-    words = (
-        "Bars are 95% intervals." if report.terms.share else f"The shading is the 95% interval for {leader}."
-    )
+    shading = f"The shading is the 95% interval for {leader}."
+    words = "Bars are 95% intervals." if report.terms.share else shading
     if len(report.models) > uplift_charts.MOST_MODELS:
         words += f" Pictures show the {uplift_charts.MOST_MODELS} leading models."
-    return paragraph(f"As measured, over {report.terms.audience:,.0f} people. {words}", "  ")
+    return aside(f"As measured, over {number(report.terms.audience, 0)} people. {words}")
 
 
 def _by_cost(report: Report) -> Blocks:
@@ -85,27 +77,22 @@ def _by_cost(report: Report) -> Blocks:
     decimals = decimals_for(ranges[-1].start)
 
     def costs(own: CostRange) -> str:
-        start = number(own.start, decimals) if own.start else "0"
-        return f"{start} or more" if own.stop is None else f"{start} to {number(own.stop, decimals)}"
+        start = number_among(own.start, decimals) if own.start else "0"
+        return f"{start} or more" if own.stop is None else f"{start} to {number_among(own.stop, decimals)}"
 
     def answer(own: CostRange) -> str:
         if own.verdict != "target":
-            return {"everyone": "Treat everyone", "nobody": "Treat nobody", "undecided": "Cannot tell"}[
-                own.verdict
-            ]
-        return "Treat the top " + " to ".join(dict.fromkeys(map(percent, own.shares)))
+            return _VERDICTS[own.verdict]
+        first, last = map(percent, own.shares)
+        return f"Treat the top {first}" + f", falling to {last} as the cost rises" * (first != last)
 
     cost = report.terms.cost or 0
-    rows = [
-        [
-            costs(own),
-            answer(own),
-            "← this report" * (own.start <= cost and (own.stop is None or cost < own.stop)),
-        ]
-        for own in ranges
-    ]
+    rows = []
+    for own in ranges:
+        is_ours = own.start <= cost and (own.stop is None or cost < own.stop)
+        rows.append([costs(own), answer(own), "← this report" * is_ours])
     worth = f"With each unit of {report.experiment.outcome} worth {report.terms.value or 1:,.10g}."
-    return table([["Cost of treating one person", "The decision", ""], *rows], "<<<") + paragraph(worth, "  ")
+    return table([["Cost of treating one person", "The decision", ""], *rows], "<<<") + aside(worth)
 
 
 def _trust(report: Report) -> Blocks:
@@ -123,9 +110,7 @@ def _trust(report: Report) -> Blocks:
 def _nothing_open(report: Report) -> Blocks:
     if report.decision.verdict == "undecided":
         return paragraph("To size an experiment that could tell, use qini plan.")
-    return (
-        paragraph("No comparison with the leading ranking needs more people.") if report.comparisons else []
-    )
+    return paragraph("No comparison with the leading ranking needs more people.") * bool(report.comparisons)
 
 
 def _coefficients(report: Report) -> Blocks:
@@ -134,8 +119,5 @@ def _coefficients(report: Report) -> Blocks:
     for normalization, estimate in next(iter(models)).qini.items():
         if estimate.reason is None:
             columns.append([normalization, *with_intervals([model.qini[normalization] for model in models])])
-    named = [
-        name for name in report.conventions if name not in (text.lead_normalization(report), "uplift_auc")
-    ]
-    definitions = paragraphs(*(f"{name}: {report.conventions[name]}." for name in named))
-    return table(list(zip(*columns, strict=True)), "<" * len(columns)) + definitions
+    meanings = [f"{name}: {words}." for name, words in report.conventions.items() if name != "uplift_auc"]
+    return table_of_columns(columns) + paragraphs(*meanings, *checklist_text.DEFINITIONS)

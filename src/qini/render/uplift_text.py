@@ -5,18 +5,21 @@ from itertools import groupby, pairwise
 
 from qini.core.intervals import ALPHA
 from qini.render import campaign_text, checklist_text
-from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table
+from qini.render.blocks import Blocks, aside, labelled, paragraph, paragraphs, table, table_of_columns
 from qini.render.text import (
     binning,
+    counted,
     decimals_for,
     lead_over_others,
     number,
+    number_among,
     percent,
     probability,
-    rounded,
     rows_left_out,
     shared_decimals,
+    with_interval,
     with_intervals,
+    without_intervals,
 )
 from qini.uplift.offers import OffersReport
 from qini.uplift.report import Model, Report
@@ -27,18 +30,14 @@ UNRELIABLE = "The models are not compared: coefficients and tests mean nothing u
 
 def sections(report: Report | OffersReport | SampleSize) -> list[Blocks]:
     if not isinstance(report, Report):
-        return (
-            campaign_text.offers(report)
-            if isinstance(report, OffersReport)
-            else campaign_text.sample_size(report)
-        )
+        return campaign_text.sections(report)
     if report.experiment.unbalanced_scores:
-        return [headline(report), experiment(report), paragraph(UNRELIABLE), footnotes(report)[-1:]]
+        return [headline(report), experiment(report), paragraph(UNRELIABLE), closing(report)[-1:]]
     parts = [headline, profits, allowance, experiment, models, gains_at_share, rankings, next_experiment]
     return [
         *(part(report) for part in parts),
         *checklist_text.sections(report, leading_model(report)),
-        footnotes(report),
+        definitions(report) + paragraphs(*checklist_text.DEFINITIONS) + closing(report),
     ]
 
 
@@ -57,6 +56,8 @@ def headline(report: Report) -> Blocks:
         "undecided": f"This experiment cannot tell. {decision.reason}",
     }[decision.verdict]
     share = report.terms.share
+    if share == 1 and decision.verdict == "everyone":
+        verdict = "Treat everyone: that is shown to pay. Other volumes were not tried."
     if share in (None, 1) or decision.profit_of_everyone.reason is not None:
         return paragraph(verdict)
     if decision.model is None:
@@ -68,8 +69,9 @@ def headline(report: Report) -> Blocks:
         )
     at_share = f"At the volume you asked for, the best plan is {_best_plan(report)}."
     if decision.verdict == "everyone":
-        return paragraph(at_share) + paragraph(f"If you can, treat everyone. {decision.reason}")
-    return paragraph(verdict) + paragraph(at_share)
+        verdict = "That is shown to pay, and no targeting at that volume is shown to beat it."
+        return paragraphs(at_share, f"If you can, treat everyone. {verdict}")
+    return paragraphs(verdict, at_share)
 
 
 def _best_plan(report: Report) -> str:
@@ -77,11 +79,14 @@ def _best_plan(report: Report) -> str:
     assert decision.model is not None
     cut = report.models[decision.model].best_plan
     threshold = _threshold(report.models[decision.model])
+    # Nobody types in a fit's threshold: its model file holds it.
+    if type(report) is not Report and len(threshold) > 12:
+        threshold = f"about {cut.threshold:.6g}"
     rule = f"score {threshold} or more"
     tied, treated = cut.share_at_threshold or 0, cut.treated_at_threshold or 1
     if tied * (1 - treated) > 0.001:
         rule = f"scores above {threshold} and a random {percent(treated)} of those at it"
-    people = f"{decision.share * audience:,.0f} of {audience:,.0f} people"
+    people = f"{number(decision.share * audience, 0)} of {number(audience, 0)} people"
     return f"the top {percent(decision.share)} by {decision.model}: {people}, {rule}"
 
 
@@ -116,36 +121,46 @@ def profits(report: Report) -> Blocks:
 
 
 def allowance(report: Report) -> Blocks:
-    decision, terms = report.decision, report.terms
+    decision = report.decision
+    if decision.profit_of_everyone.reason is not None:
+        return []  # the headline has said why
     if decision.profit.reason is not None:
-        if decision.profit_of_everyone.reason is not None:
-            return []  # the headline has said why
-        return paragraph(f"No plan can be measured: {decision.profit.reason}.", "  ")
+        return aside(f"No plan can be measured: {decision.profit.reason}.") + _terms(report)
     text = "95% intervals"
     if decision.plans_tried > 1:
-        tried = f"{len(report.models)} model{'s' * (len(report.models) > 1)}"
-        text += f", allowing for having tried {decision.plans_tried} plans from {tried}"
+        tried = f"{decision.plans_tried} plans from {counted(len(report.models), 'model')}"
+        text += f", allowing for having tried {tried}"
+    lines = aside(f"{text}.")
     luck = number(decision.optimism, shared_decimals([decision.profit]))
-    lines = paragraph(f"{text}.", "  ")
     if luck.strip("0."):
-        lines += paragraph(
-            f"The best plan's figures are up to {luck} less than measured, for the luck in coming first.",
-            "  ",
-        )
+        text = f"The best plan's figures are up to {luck} less than measured, for the luck in coming first."
+        lines += aside(text)
     if decision.verdict == "target" and (alternatives := _about_as_good(report)):
-        lines += paragraph(f"About as good: {alternatives}.", "  ")
+        lines += aside(f"About as good: {alternatives}.")
+    if decision.verdict == "nobody" and report.models[leading_model(report)].best_plan.profit.value > 0:
+        remedy = "Fewer models or more people" if len(report.models) > 1 else "More people"
+        lines += aside(f"The best plan may pay: it gains as measured, but within noise. {remedy} could tell.")
+    return lines + _terms(report)
+
+
+def _terms(report: Report) -> Blocks:
+    terms, trial = report.terms, report.experiment
+    unit = f"response ({trial.outcome})" if trial.outcome_is_binary else f"unit of {trial.outcome}"
+    worth = f"Each {unit} is worth {terms.value or 1:,.10g}."
     if terms.cost is None:
-        lines += paragraph("No cost was given, so the best plan is the one of greatest impact.", "  ")
-    return lines
+        free = "No cost was given, so the best plan is the one of greatest impact."
+        return aside(free if terms.value is None else f"{free} {worth}")
+    if terms.value is None:
+        worth = f"No value was given, so each {unit} was taken to be worth 1."
+    return aside(f"Treating one person costs {terms.cost:,.10g}. {worth}")
 
 
 def _about_as_good(report: Report) -> str:
     found = []
     for name, model in report.models.items():
         ranges = []
-        for as_good, plans in groupby(
-            model.plans, lambda plan: plan.about_as_good and plan.model is not None
-        ):
+        runs = groupby(model.plans, lambda plan: plan.about_as_good and plan.model is not None)
+        for as_good, plans in runs:
             shares = [plan.share for plan in plans]
             if as_good and (name, shares) != (report.decision.model, [report.decision.share]):
                 ranges.append(" to ".join(map(percent, sorted({shares[0], shares[-1]}))))
@@ -158,20 +173,18 @@ def experiment(report: Report) -> Blocks:
     trial = report.experiment
     scale, sign, unit = (100, "%", " points") if trial.outcome_is_binary else (1, "", "")
     uplift = trial.average_uplift.times(scale)
-    decimals = (
-        shared_decimals([uplift]) if uplift.reason is None else decimals_for(trial.treated_mean * scale)
-    )
-    treated, control = (
-        number(mean * scale, decimals) + sign for mean in (trial.treated_mean, trial.control_mean)
-    )
-    average = with_intervals([uplift])[0].replace(" (", f"{unit} (")
+    decimals = decimals_for(trial.treated_mean * scale) if uplift.reason else shared_decimals([uplift])
+    means = trial.treated_mean, trial.control_mean
+    treated, control = (number_among(mean * scale, decimals) + sign for mean in means)
+    average = with_interval(uplift).replace(" (", f"{unit} (")
     sentences = [
         f"{report.rows:,} people, {percent(trial.treated_rows / report.rows)} treated. "
         f"{trial.outcome}: {treated} treated, {control} control.",
     ]
     sentences += [f"Average uplift {average}."] * (uplift.reason is None)
     if report.terms.cost and uplift.reason is None:
-        sentences[-1] += f" Break-even is {number(report.terms.break_even * scale, decimals)}."
+        break_even = number_among(report.terms.break_even * scale, decimals)
+        sentences[-1] += f" Break-even is an uplift of {break_even}{unit or f' in {trial.outcome}'}."
     design = [
         (trial.cluster, f"Assigned in {trial.clusters or 0:,} clusters ({trial.cluster})."),
         (trial.weight, f"Weighted by {trial.weight}."),
@@ -200,18 +213,21 @@ def leading_model(report: Report) -> str:
 def models(report: Report) -> Blocks:
     normalization = lead_normalization(report)
     names = best_ranking_first(report)
-    coefficients = with_intervals([report.models[name].qini[normalization] for name in names])
-    decimals = shared_decimals([report.decision.profit, report.decision.profit_of_everyone])
-    volume = "Best volume" if report.terms.share is None else "Volume"
-    rows = [
-        ["Model", "Beats random?", f"Qini ({normalization})", volume, f"{gain_name(report)}, as measured"]
+    shown = [report.models[name] for name in names]
+    plans = [model.best_plan for model in shown]
+    columns = [
+        ["Model", *names],
+        ["Beats random?", *map(_beats_random, shown)],
+        [f"Qini ({normalization})", *with_intervals([model.qini[normalization] for model in shown])],
+        ["Best volume" if report.terms.share is None else "Volume", *(percent(own.share) for own in plans)],
+        [f"{gain_name(report)}, as measured", *without_intervals([own.profit for own in plans])],
     ]
-    for name, coefficient in zip(names, coefficients, strict=True):
-        model, plan = report.models[name], report.models[name].best_plan
-        answer = "yes" if model.qini["unscaled"].value > 0 else "no, worse"
-        test = f"{answer if model.p_value < ALPHA else 'not shown'} ({probability(model.p_value)})"
-        rows.append([name, test, coefficient, percent(plan.share), rounded(plan.profit, decimals)])
-    return table(rows, "<<<>>")
+    return table_of_columns(columns, "<<<>>")
+
+
+def _beats_random(model: Model) -> str:
+    answer = "yes" if model.qini["unscaled"].value > 0 else "no, worse"
+    return f"{answer if model.p_value < ALPHA else 'not shown'} ({probability(model.p_value)})"
 
 
 def gains_at_share(report: Report) -> Blocks:
@@ -219,9 +235,8 @@ def gains_at_share(report: Report) -> Blocks:
     if not decision.comparisons or decision.model is None:
         return []
     question = f"Does {decision.model} gain more than the others at {percent(decision.share)}?"
-    return lead_over_others(
-        question, decision.model, decision.comparisons, gain_name(report).split()[0].lower()
-    )
+    measure = gain_name(report).split()[0].lower()
+    return lead_over_others(question, decision.model, decision.comparisons, measure)
 
 
 def rankings(report: Report) -> Blocks:
@@ -229,7 +244,9 @@ def rankings(report: Report) -> Blocks:
         return []
     leader = best_ranking_first(report)[0]
     question = f"Is {leader} the better ranking overall?"
-    return lead_over_others(question, leader, report.comparisons, "Qini (unscaled)")
+    leads = lead_over_others(question, leader, report.comparisons, "Qini (unscaled)")
+    note = "Qini (unscaled) is the same area as Qini (optimum) on another scale, and ranks models alike."
+    return leads + aside(note) * (lead_normalization(report) == "optimum")
 
 
 def next_experiment(report: Report) -> Blocks:
@@ -244,10 +261,13 @@ def next_experiment(report: Report) -> Blocks:
     return lines
 
 
-def footnotes(report: Report) -> Blocks:
+def definitions(report: Report) -> Blocks:
     normalization = lead_normalization(report)
+    return paragraph(f"{normalization}: {report.conventions[normalization]}.")
+
+
+def closing(report: Report) -> Blocks:
     return paragraphs(
-        f"{normalization}: {report.conventions[normalization]}.",
         "Qini coefficients are not bounded by ±1, and compare only on the same rows and outcome.",
         "Assumes random treatment, and scores made without these people's outcomes.",
         f"qini {report.version}",
