@@ -166,3 +166,12 @@ def test_distributions(interface, family, shape, gini, lorenz):
 def test_an_infinite_mean_is_undefined(distribution):
     result = inequality.from_distribution(distribution).to_dict()
     assert result["gini"] == {"value": None, "reason": "the distribution's mean is infinite"}
+
+
+def test_groups_are_equal_unless_told_and_their_numbers_are_not_sizes():
+    shares = [6.5, 11, 15.5, 22, 45]
+    assert inequality.from_groups(income=shares).gini == inequality.from_groups([7] * 5, shares).gini
+    with pytest.raises(InputError, match="as the groups' numbers do"):
+        inequality.from_groups([1, 2, 3, 4, 5], shares)
+    with pytest.raises(InputError, match="running shares"):
+        inequality.from_groups(income=np.cumsum(shares))

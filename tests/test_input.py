@@ -1,4 +1,5 @@
 import copy
+from collections import Counter
 from decimal import Decimal
 
 import numpy as np
@@ -6,9 +7,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from scipy import stats
 
 import brute
-from qini import InputError, uplift
+from qini import InputError, inequality, uplift
 
 Y, SCORE, T = [1, 0, 1, 1, 0, 0], [6.0, 5.0, 4.0, 3.0, 2.0, 1.0], [1, 0, 1, 0, 1, 0]
 QINI = float(brute.coefficient(brute.rows_of(Y, SCORE, T), "optimum"))
@@ -174,3 +176,35 @@ def test_inputs_are_never_changed(campaign):
     evaluate(campaign, outcome="spend", weight="w")
     uplift.qini_coefficient(campaign["y"], campaign["noise"], campaign["t"])
     np.testing.assert_equal(campaign, before)
+
+
+@pytest.mark.parametrize("role", ["by", "strata", "cluster", "weight"])
+def test_a_role_of_one_column_takes_no_list(campaign, role):
+    with pytest.raises(InputError, match=f"{role} takes the name of one column"):
+        inequality.evaluate(campaign, value="w", **{role: ["graded", "t"]})
+
+
+TEXT_COLUMNS = {
+    "pandas string": lambda words: pd.Series(words, dtype="string"),
+    "pandas Arrow": lambda words: pd.Series(words, dtype=pd.ArrowDtype(pa.string())),
+    "pandas category": lambda words: pd.Series(words, dtype="category").cat.add_categories("unused"),
+    "Polars": pl.Series,
+    "Polars category": lambda words: pl.Series(words, dtype=pl.Categorical),
+    "Arrow": pa.array,
+    "Arrow chunks": lambda words: pa.chunked_array([words[:5], words[5:]]),
+    "Arrow dictionary": lambda words: pa.array(words).dictionary_encode(),
+    "list": list,
+}
+
+
+@pytest.mark.parametrize("labels", [2, 255, 256, 300])
+@pytest.mark.parametrize("kind", TEXT_COLUMNS)
+def test_text_of_any_library_is_counted_as_python_counts_it(kind, labels):
+    words = [
+        f"kind {place}" for place in np.random.default_rng(0).permutation(np.arange(1000) ** 2 % 997 % labels)
+    ]
+    words += [f"kind {place}" for place in range(labels)]
+    expected = stats.entropy(list(Counter(words).values()))
+    assert inequality.entropy(labels=TEXT_COLUMNS[kind](words)) == pytest.approx(expected)
+    with pytest.raises(InputError, match="a missing value in row 8"):
+        inequality.entropy(labels=TEXT_COLUMNS[kind]([*words[:7], None, *words[7:]]))

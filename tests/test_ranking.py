@@ -183,3 +183,25 @@ def test_a_perfect_score_beats_a_constant_one():
     report = ranking.evaluate({"y": y, "a": y, "b": 0 * y}, outcome="y", scores=["a", "b"])
     assert report.best_is_clear
     assert "no difference" not in str(report)
+
+
+def test_exposure_turns_totals_into_weighted_rates(campaign):
+    years = np.where(campaign["y"] | (campaign["noise"] < 2), campaign["w"], 0)
+    data = campaign | {
+        "years": years,
+        "rate": campaign["spend"] / campaign["w"],
+        "now": 1 + campaign["graded"],
+    }
+    options = {"scores": ["good", "noise"], "premium": "now"}
+    by_exposure = ranking.evaluate(data, outcome="spend", exposure="years", **options)
+    by_hand = ranking.evaluate(data, outcome="rate", weight="years", **options)
+    assert (by_exposure.models, by_exposure.rows_of_weight_zero) == (by_hand.models, (years == 0).sum())
+
+    per_policy = [(data[name] * years)[years > 0] for name in ("rate", "good", "now")]
+    ordered, model = ranking.ordered_gini(*per_policy), by_exposure.models["good"]
+    of_rates = ranking.ordered_gini(data["rate"], data["good"], data["now"], weight=years)
+    assert [model.ordered_gini.value, of_rates] == pytest.approx([ordered] * 2)
+    x, y = model.ordered_lorenz_curve
+    assert y == pytest.approx(np.interp(x, *ranking.ordered_lorenz_curve(*per_policy)))
+    with pytest.raises(InputError, match="'years' has zero beside an outcome"):
+        ranking.evaluate(data | {"years": 1 - campaign["y"]}, outcome="spend", exposure="years", **options)

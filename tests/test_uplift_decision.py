@@ -122,7 +122,7 @@ def test_one_model_at_one_share_has_nothing_to_allow_for(campaign):
 
 
 def test_no_money_is_read_off_a_stretch_that_lacks_an_arm(campaign):
-    data = campaign | {"t": np.where(campaign["good"] > 0.992, 1, campaign["t"])}
+    data = campaign | {"t": np.where(campaign["good"] > 0.995, 1, campaign["t"])}
     assert min(plan.share for plan in evaluate(data).models["good"].plans) == 0.02
     report = evaluate(data, scores="good", share=0.005, cost=1)
     assert "fewer than 10 rows" in report.decision.profit.reason

@@ -8,15 +8,8 @@ from click import option
 
 from qini import uplift
 from qini.cli.files import read_report, write_csv
-from qini.cli.output import (
-    column,
-    drop_missing_option,
-    out_option,
-    reads_a_file,
-    shows_a_result,
-    shows_words,
-    working,
-)
+from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
+from qini.cli.output import shows_a_result, shows_words, working
 from qini.core.errors import InputError
 from qini.core.results import Result
 from qini.data.drafts import replacing
@@ -109,12 +102,10 @@ def write_list(
         stored = read_report(report)
         assigned, records = assign_records(stored, file, id, seed, budget, best_plan)
         chosen = np.flatnonzero(assigned)
-        columns = {"row": (chosen + 1).tolist()}
-        if id is not None:
-            columns = {id: records.sample.required("id").entries(chosen)}
+        columns = [("row", chosen + 1) if id is None else (id, records.sample.required("id").entries(chosen))]
         if assigned.dtype != bool:
-            columns["offer" if id != "offer" else "new offer"] = assigned[chosen].tolist()
-        write_csv(draft, list(columns), zip(*columns.values(), strict=True))
+            columns.append(("offer" if id != "offer" else "new offer", assigned[chosen]))
+        write_csv(draft, columns)
     share = percent(len(chosen) / len(assigned))
     click.echo(f"Wrote {len(chosen):,} of {len(assigned):,} people ({share}) to {printable(out)}.")
     if stored.get("decision", {}).get("verdict") == "target" or (best_plan and "decision" in stored):

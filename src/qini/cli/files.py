@@ -7,17 +7,23 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from qini.core.arrays import Array, blocks
 from qini.core.errors import InputError
 
 # A spreadsheet would run a cell that starts so, unless it is a plain number.
 _FORMULA = re.compile(r"(?![-+][\d.]+$)[-+=@\t\r]")
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(path: Path, columns: Sequence[tuple[str, Array]]) -> None:
     with path.open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_as_text, header))
-        writer.writerows(map(_as_text, row) for row in rows)
+        writer.writerow(_as_text(name) for name, _ in columns)
+        for block in blocks(len(columns[0][1])):
+            writer.writerows(zip(*(_cells(values[block]) for _, values in columns), strict=True))
+
+
+def _cells(values: Array) -> Iterable[object]:
+    return values.tolist() if values.dtype.kind in "biuf" else map(_as_text, values.tolist())
 
 
 def _as_text(cell: object) -> object:

@@ -1,4 +1,4 @@
-"""What every command shares: its file, common options, progress, output, and how it fails."""
+"""How a command shows its progress, its result and its failure."""
 
 import json
 import os
@@ -6,63 +6,19 @@ import shlex
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
-from functools import partial, wraps
+from functools import wraps
 from itertools import combinations
 from pathlib import Path
 from typing import Any
 
 import click
 
+from qini.cli.options import BadInput, Command
 from qini.core import progress
 from qini.core.errors import InputError
 from qini.core.results import Result
 from qini.data.drafts import replacing, writing
-from qini.data.file import File
 from qini.render.blocks import printable
-
-Command = Callable[..., Any]
-
-# Endings that promise something other than plain CSV.
-_OTHER_FORMATS = {
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".parq", ".pq", ".feather", ".arrow", ".orc"),
-    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".jsonl", ".ndjson", ".tsv", ".html", ".xml", ".pdf"),
-}
-
-column = partial(click.option, metavar="COLUMN")
-drop_missing_option = click.option(
-    "--drop-missing", is_flag=True, help="Leave out rows with a missing value, and count them."
-)
-
-
-class BadInput(click.ClickException):
-    exit_code = 2
-
-
-def _csv_name(_: click.Context, __: click.Parameter, name: str) -> str:
-    if (ending := Path(name).suffix.lower()) in _OTHER_FORMATS:
-        raise BadInput(f"--out writes plain CSV, not {ending}. End the name in .csv.")
-    return name
-
-
-out_option = click.option(
-    "--out", metavar="FILE", required=True, callback=_csv_name, help="The CSV file to write."
-)
-
-
-def reads_a_file(command: Command) -> Command:
-    """Gives the command `file`."""
-
-    @click.argument("file")
-    @click.option(
-        "--decimal", type=click.Choice([".", ","]), help="The file's decimal mark, if it is in doubt."
-    )
-    @click.option("--encoding", metavar="NAME", help="The file's encoding, if it is an unusual one.")
-    @click.option("--sheet", metavar="NAME", help="The workbook's sheet, if it is in doubt.")
-    @wraps(command)
-    def with_file(file: str, decimal: Any, encoding: str | None, sheet: str | None, **options: Any) -> Any:
-        return command(file=File(file, decimal=decimal, encoding=encoding, sheet=sheet), **options)
-
-    return with_file
 
 
 def shows_a_result(compute: Callable[..., Result]) -> Command:

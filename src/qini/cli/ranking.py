@@ -5,8 +5,8 @@ from typing import Any
 import click
 
 import qini
-from qini.cli.output import column, drop_missing_option, reads_a_file, shows_a_result
-from qini.cli.size import may_use_duckdb
+from qini.cli.options import column, drop_missing_option, may_use_duckdb, reads_a_file
+from qini.cli.output import shows_a_result
 from qini.core.results import Result
 from qini.data.file import File
 

@@ -9,7 +9,8 @@ import numpy as np
 from click import option
 
 from qini.cli.files import write_csv
-from qini.cli.output import column, drop_missing_option, out_option, reads_a_file, shows_a_result, working
+from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
+from qini.cli.output import shows_a_result, working
 from qini.cli.uplift import uplift
 from qini.core.errors import InputError
 from qini.core.progress import announce
@@ -71,21 +72,19 @@ def score(file: File, model: str, out: str, id: str | None, seed: int, best_plan
         features, ids = fitted.read(file, id)
         announce("Scoring")
         found = {"uplift": fitted.predict(features)}
-        rows = np.arange(len(found["uplift"]))
-        people = (rows + 1).tolist() if ids is None else [str(own).strip() for own in ids.entries(rows)]
+        rows = len(found["uplift"])
+        named = None if ids is None else np.array([str(own).strip() for own in ids.entries()], object)
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)
         if best_plan or (fitted.policy is not None and fitted.policy.verdict != "undecided"):
-            named = None if ids is None else people
-            found["treat"] = fitted.assign(found["uplift"], id=named, seed=seed, best_plan=best_plan).astype(
-                int
-            )
-        header = [id or "row", *(f"new {name}" if name == (id or "").casefold() else name for name in found)]
-        write_csv(draft, header, zip(people, *(own.tolist() for own in found.values()), strict=True))
+            treat = fitted.assign(found["uplift"], id=named, seed=seed, best_plan=best_plan)
+            found["treat"] = treat.astype(int)
+        columns = [(f"new {name}" if name == (id or "").casefold() else name, found[name]) for name in found]
+        write_csv(draft, [(id or "row", np.arange(1, rows + 1) if named is None else named), *columns])
         unfamiliar = fitted.unfamiliar(features)
 
     from qini.render.trees_text import scored
 
     treated = int(found["treat"].sum()) if "treat" in found else None
-    for line in scored(out, len(rows), treated, fitted.policy, unfamiliar):
+    for line in scored(out, rows, treated, fitted.policy, unfamiliar):
         click.echo(printable(line))

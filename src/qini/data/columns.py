@@ -115,10 +115,10 @@ class Column:
         items = distinct.tolist() if self.items is None else [self.items[place] for place in distinct]
         return replace(self, values=places, items=items)
 
-    def entries(self, rows: Array) -> list[Any]:
+    def entries(self, rows: Array | slice = slice(None)) -> Array:
         """As they were given."""
-        values = self.values[rows].tolist()
-        return values if self.items is None else [self.items[place] for place in values]
+        values = self.values[rows]
+        return values if self.items is None else np.fromiter(self.items, object, len(self.items)).take(values)
 
     def spellings(self) -> dict[Label, Any]:
         """Of a coded column: each label, as it was written."""

@@ -13,6 +13,7 @@ import numpy as np
 from qini.core.arrays import Array, dot
 from qini.core.concentration import Lineup
 from qini.core.errors import Undefined
+from qini.core.intervals import Z
 from qini.core.linearized import Linearized
 from qini.core.results import Estimate
 from qini.core.tally import Rows
@@ -67,7 +68,7 @@ class GroupSplit:
         # A group of one unit shows no error of its own.
         errors = np.where(np.isnan(self._errors), people.average((people.value - mean) ** 2), self._errors**2)
         noise, seen = groups.average(errors * (1 - groups.shares)), groups.average((groups.value - mean) ** 2)
-        noise *= 1 + math.sqrt(2 / len(groups))  # it is one draw of a chi-square
+        noise *= 1 + Z * math.sqrt(2 / len(groups))  # as high as chance may well have made it
         return noise / seen if noise < seen else 1.0
 
     def _difference_within(self) -> Linearized:

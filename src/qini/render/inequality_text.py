@@ -11,6 +11,7 @@ from qini.render.text import (
     rounded,
     rows_left_out,
     shared_decimals,
+    too_few_units,
     with_interval,
     with_intervals,
     without_intervals,
@@ -52,9 +53,12 @@ def headline(report: Report) -> Blocks:
         return paragraph(f"The Gini of {name} is undefined: {report.gini.reason}.")
     decimals = min(4, max(3, shared_decimals([report.gini])))
     lines = paragraph(f"The Gini of {name} is {with_interval(report.gini, decimals)}.")
+    lines += paragraphs(
+        *too_few_units(report.effective_units, report.settings.cluster is not None, "the weight or the total")
+    )
     if report.negative_values and report.mean.low is not None and report.mean.low <= 0:
         lines += paragraph("It could be anything: with its negative values, the total may be zero.")
-    if report.corrected_gini and report.rows > 1:
+    if report.corrected_gini and report.corrected_gini["sample"].reason is None:
         by_size = rounded(report.corrected_gini["sample"], decimals)
         jackknife = rounded(report.corrected_gini["jackknife"], decimals)
         lines += paragraph(
@@ -144,7 +148,7 @@ def contrasts(report: Report) -> Blocks:
         rows = [["Pair", "Difference in Gini", "Do they differ?", "Lorenz curves"]]
         for pair, gap in zip(shown, with_intervals([pair.difference for pair in shown]), strict=True):
             answer = f"{'yes' if pair.p_value < ALPHA else 'cannot tell'} ({probability(pair.p_value)})"
-            answer = "too few rows to tell" if pair.difference.low is None else answer
+            answer = "too little to go on" if pair.difference.low is None else answer
             rows.append([f"{pair.a} less {pair.b}", gap, answer, _order(pair)])
         lines = table(rows, "<<<<")
     if len(pairs) > 1:

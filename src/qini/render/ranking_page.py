@@ -16,15 +16,17 @@ _DEFINITION = (
 
 def charts(report: Report) -> dict[str, Chart]:
     shown = sorted(report.models.items(), key=lambda item: -item[1].gini.value)[:MOST_SERIES]
-    gains, roc = {}, {}
+    gains, roc, ordered = {}, {}, {}
     for name, own in shown:
         if own.gains_curve:
             gains[f"{short(name)}: Gini {own.gini.value:.3f}"] = own.gains_curve
         if own.roc_curve:
             roc[f"{short(name)}: AUC {own.auc.value:.3f}"] = own.roc_curve
-    weight = report.settings.weight
+        if own.ordered_gini and own.ordered_lorenz_curve:
+            ordered[f"{short(name)}: ordered Gini {own.ordered_gini.value:.3f}"] = own.ordered_lorenz_curve
+    weight = report.settings.weight or report.settings.exposure
     cases = "rows" if weight is None else f"total {short(weight)}"
-    kinds = {"gains": gains, "roc": roc}
+    kinds = {"gains": gains, "roc": roc, "ordered_lorenz": ordered}
     return {kind: partial(draw_curves, curves=own, cases=cases) for kind, own in kinds.items() if own}
 
 

@@ -8,6 +8,7 @@ from qini.render.text import (
     lead_over_others,
     rounded,
     rows_left_out,
+    too_few_units,
     with_interval,
     with_intervals,
 )
@@ -22,7 +23,7 @@ def sections(report: Report) -> list[Blocks]:
         return [paragraph(f"The Gini is undefined: {reason}."), _sample(report), closing]
     question = f"Is {report.best} the better ranking?"
     gaps = lead_over_others(question, report.best, report.comparisons, "Gini") if report.comparisons else []
-    return [_headline(report, report.best), _sample(report), _models(report), gaps, closing]
+    return [_headline(report, report.best), _sample(report), _models(report), gaps, _pricing(report), closing]
 
 
 def _headline(report: Report, best: str) -> Blocks:
@@ -40,7 +41,9 @@ def _headline(report: Report, best: str) -> Blocks:
         text += " It is not shown to beat a random ranking."
     perfect = [name for name, model in report.models.items() if abs(model.gini.value) > _NEARLY_PERFECT]
     doubt = f"Check that {' or '.join(perfect)} was not made from the outcome: so exact an order is rare."
-    return paragraph(text) + paragraph(doubt) * bool(perfect)
+    what = "the outcome" if report.events is None else "the rarer class"
+    few = too_few_units(report.effective_units, report.settings.cluster is not None, what)
+    return paragraphs(text, *few, *[doubt] * bool(perfect))
 
 
 def _sample(report: Report) -> Blocks:
@@ -51,7 +54,9 @@ def _sample(report: Report) -> Blocks:
     if settings.weight is not None:
         text += f", weighted by {settings.weight}"
     event = settings.outcome + (f" = {settings.positive}" if settings.positive is not None else "")
-    if report.events is None:
+    if settings.exposure is not None:
+        text += f". The outcome is {settings.outcome} for each unit of {settings.exposure}, weighted by it."
+    elif report.events is None:
         text += f". The outcome ({settings.outcome}) is read as a number, not as yes or no."
     else:
         text += f". {counted(report.events, 'event')} ({event})."
@@ -71,3 +76,15 @@ def _models(report: Report) -> Blocks:
     if ordered := [model.ordered_gini for model in models if model.ordered_gini]:
         columns.append([f"Ordered Gini against {report.settings.premium}", *with_intervals(ordered)])
     return table_of_columns(columns)
+
+
+def _pricing(report: Report) -> Blocks:
+    if (premium := report.settings.premium) is None:
+        return []
+    ordered = {name: model.ordered_gini for name, model in report.models.items() if model.ordered_gini}
+    finders = " and ".join(name for name, gini in ordered.items() if (gini.low or 0) > 0)
+    found = f"Its interval is above zero for {finders}." if finders else "No score is shown to do so."
+    return paragraph(
+        f"The ordered Gini asks whether a score finds policies that {premium} misprices. {found} It needs "
+        f"scores and {premium} on one footing: both for each policy, or both for each unit of exposure."
+    )

@@ -4,6 +4,7 @@ import math
 import sys
 from collections.abc import Mapping, Sequence
 
+from qini.core.design import FEWEST_UNITS
 from qini.core.intervals import ALPHA
 from qini.core.results import Binned, Comparison, Estimate
 from qini.render.blocks import Blocks, aside, paragraph, table
@@ -126,3 +127,10 @@ def lead_over_others(question: str, leader: str, comparisons: Sequence[Compariso
         rows.append([pair.b, verdict, lead])
     note = f"P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."
     return paragraph(question) + table(rows, "<<<", "  ") + aside(note) * (len(comparisons) > 1)
+
+
+def too_few_units(effective_units: float, has_clusters: bool, what: str) -> list[str]:
+    if effective_units >= FEWEST_UNITS:
+        return []
+    units = "clusters" if has_clusters else "rows"
+    return [f"No interval or test can be given: a few {units} hold most of {what}."]

@@ -21,7 +21,7 @@ _MOST_DRAWN = 16
 def charts(result: Segments | FitReport) -> dict[str, Chart]:
     if isinstance(result, Segments):
         return {"segments": partial(_draw, result, 0)}
-    if result.experiment.unbalanced_scores:
+    if result.experiment.is_unsound:
         return uplift_page.charts(result)
     main, *others = uplift_page.charts(result).items()
     return dict([main, ("segments", partial(_draw, result.segments, result.terms.break_even)), *others])
@@ -34,7 +34,7 @@ def parts(result: Segments | FitReport) -> list[Part]:
     if isinstance(result, Segments):
         return [Part("Segments", text.headline(found)), Part("Uplift by segment", blocks, drawn)]
     answer, *evidence = uplift_page.parts(result)
-    if result.experiment.unbalanced_scores:
+    if result.experiment.is_unsound:
         return [Part(answer.title, text.leaks(result) + answer.blocks), *evidence]
     return [
         Part(answer.title, text.leaks(result) + answer.blocks + text.validation(result)),

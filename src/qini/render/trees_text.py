@@ -17,7 +17,7 @@ _RULE_WIDTH = 48
 def sections(result: Segments | FitReport) -> list[Blocks]:
     if isinstance(result, Segments):
         return [headline(result), segments(result), how_found(result)]
-    if result.experiment.unbalanced_scores:
+    if result.experiment.is_unsound:
         return [leaks(result), *uplift_text.sections(result)]
     parts = [uplift_text.headline, uplift_text.profits, uplift_text.allowance, uplift_text.experiment]
     return [

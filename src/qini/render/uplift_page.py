@@ -19,7 +19,7 @@ def charts(report: Report | OffersReport | SampleSize) -> dict[str, Chart]:
     if isinstance(report, Report):
         has_profit = report.decision.profit_of_everyone.reason is None
         kinds = ["profit"] * has_profit + ["qini", "bands", "balance"]
-        kinds = ["balance"] if report.experiment.unbalanced_scores else kinds
+        kinds = ["balance"] if report.experiment.is_unsound else kinds
         return {kind: partial(getattr(uplift_charts, kind), report) for kind in kinds}
     if isinstance(report, SampleSize) or report.allocations[-1].gain.reason is not None:
         return {}
@@ -38,7 +38,7 @@ def parts(report: Report | OffersReport | SampleSize) -> list[Part]:
             Part("The experiment", experiment + closing),
         ]
     trust = "Can the experiment be trusted?", text.experiment(report) + _trust(report)
-    if report.experiment.unbalanced_scores:
+    if report.experiment.is_unsound:
         return [
             Part("The decision", text.headline(report) + paragraph(text.UNRELIABLE)),
             Part(*trust, [drawn["balance"]]),

@@ -31,7 +31,7 @@ UNRELIABLE = "The models are not compared: coefficients and tests mean nothing u
 def sections(report: Report | OffersReport | SampleSize) -> list[Blocks]:
     if not isinstance(report, Report):
         return campaign_text.sections(report)
-    if report.experiment.unbalanced_scores:
+    if report.experiment.is_unsound:
         return [headline(report), experiment(report), paragraph(UNRELIABLE), closing(report)[-1:]]
     parts = [headline, profits, allowance, experiment, models, gains_at_share, rankings, next_experiment]
     return [

@@ -98,7 +98,7 @@ def judging(
 ) -> Callable[[Mapping[str, Array]], Report]:
     """A function from the used rows' scores to their report. `columns` and `names` are by role."""
     given = {role: column for role, column in columns.items() if column is not None}
-    data = {names[role]: _as_given(own) for role, own in given.items()}
+    data = {names[role]: own.entries() if isinstance(own, Column) else own for role, own in given.items()}
 
     def judge(scores: Mapping[str, Array]) -> Report:
         spread = {name: np.zeros(len(used)) for name in scores}
@@ -111,12 +111,6 @@ def judging(
     # A slip in the options should be met before the fitting, not after.
     judge({"one score for all": np.zeros(np.count_nonzero(used))})
     return judge
-
-
-def _as_given(column: Any) -> Any:
-    if not isinstance(column, Column):
-        return column
-    return column.values if column.items is None else np.array(column.items, object).take(column.values)
 
 
 def fold_of_each(experiment: Experiment, folds: int, seed: Any, order: Array | None = None) -> Array:

@@ -1,0 +1,70 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial, wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from qini.data.file import File
+
+Command = Callable[..., Any]
+
+# Endings that promise something other than plain CSV.
+_OTHER_FORMATS = {
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".parq", ".pq", ".feather", ".arrow", ".orc"),
+    *(".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".jsonl", ".ndjson", ".tsv", ".html", ".xml", ".pdf"),
+}
+
+column = partial(click.option, metavar="COLUMN")
+drop_missing_option = click.option(
+    "--drop-missing", is_flag=True, help="Leave out rows with a missing value, and count them."
+)
+
+
+class BadInput(click.ClickException):
+    exit_code = 2
+
+
+def _csv_name(_: click.Context, __: click.Parameter, name: str) -> str:
+    if (ending := Path(name).suffix.lower()) in _OTHER_FORMATS:
+        raise BadInput(f"--out writes plain CSV, not {ending}. End the name in .csv.")
+    return name
+
+
+out_option = click.option(
+    "--out", metavar="FILE", required=True, callback=_csv_name, help="The CSV file to write."
+)
+
+
+def reads_a_file(command: Command) -> Command:
+    """Gives the command `file`."""
+
+    @click.argument("file")
+    @click.option(
+        "--decimal", type=click.Choice([".", ","]), help="The file's decimal mark, if it is in doubt."
+    )
+    @click.option("--encoding", metavar="NAME", help="The file's encoding, if it is an unusual one.")
+    @click.option("--sheet", metavar="NAME", help="The workbook's sheet, if it is in doubt.")
+    @wraps(command)
+    def with_file(file: str, decimal: Any, encoding: str | None, sheet: str | None, **options: Any) -> Any:
+        return command(file=File(file, decimal=decimal, encoding=encoding, sheet=sheet), **options)
+
+    return with_file
+
+
+def may_use_duckdb(command: Command) -> Command:
+    """Goes under `reads_a_file`."""
+
+    @click.option(
+        "--in-memory/--in-duckdb",
+        default=None,
+        help="Bring the rows into memory, or leave DuckDB to sum them.  [default: by their size]",
+    )
+    @wraps(command)
+    def placed(file: File, in_memory: bool | None, **options: Any) -> Any:
+        return command(file=replace(file, in_memory=in_memory), **options)
+
+    return placed
