@@ -15,7 +15,7 @@ from qini.core.errors import InputError, UndefinedWarning, within_floats
 from qini.core.tally import Order, Rows, Tally
 from qini.data.experiment import Experiment, check_experiment
 from qini.data.options import check_choice
-from qini.uplift.heights import mean_uplift
+from qini.uplift.heights import QINI, UPLIFT, mean_uplift
 
 __all__ = [
     "average_squared_deviation",
@@ -48,12 +48,15 @@ def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
 def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Array, Array]:
     rows = _checked(y_true, np.zeros(len(y_true)), treatment).rows
     y, t = rows.value, rows.arm == 1
-    return uplift_curve(y, 2 * (y == t) + (y if np.sum(y & ~t) > np.sum(~y & t) else t), t)
+    controls_first = np.count_nonzero(y & ~t) > np.count_nonzero(~y & t)
+    tally = Order.of(np.int8(2) * (y == t) + (y if controls_first else t)).tally(rows)
+    return tally.x.astype(int), UPLIFT.at(tally)
 
 
 def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Array, Array]:
     rows = _checked(y_true, np.zeros(len(y_true)), treatment).rows
-    x, y = qini_curve(rows.value, rows.value * (2.0 * rows.arm - 1), rows.arm)
+    tally = Order.of(rows.value * (2 * rows.arm.view(np.int8) - 1)).tally(rows)
+    x, y = tally.x.astype(int), QINI.at(tally)
     return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
 
 
@@ -234,11 +237,11 @@ def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple
 
 
 def _rates(tally: Tally, axis: Array, arm: int, cuts: Array) -> tuple[Array, Array, Array]:
-    sizes, responses = (np.diff(np.interp(cuts, axis, sums)) for sums in tally.sums[:, arm])
+    running = np.array([np.interp(cuts, axis, tally.sums[kind, arm]) for kind in range(2)])
+    sizes, responses = running[:, 1:] - running[:, :-1]
     if not sizes.all():
         warnings.warn("A rate is undefined: a bin has no row of one arm.", UndefinedWarning, stacklevel=3)
-    with np.errstate(invalid="ignore"):
-        rates = responses / sizes
+    rates = responses / np.where(sizes, sizes, np.nan)
     return rates, rates * (1 - rates) / sizes, sizes.astype(int) if (sizes % 1 == 0).all() else sizes
 
 

@@ -74,7 +74,11 @@ class Lineup:
         """Unweighted rows by their own rising values."""
         rows = Rows(sort_values(rows.value), None, rows.arm, rows.arms)
         ends = ends_of_ties(rows.value)
-        return cls(rows, np.empty(0, np.intp), ends, tally_in_order(rows, ends))
+        sums = np.zeros((2, 1, len(rows) + 1))
+        sums[0, 0] = np.arange(len(rows) + 1.0)
+        rows.value.cumsum(out=sums[1, 0, 1:])
+        tally = Tally(sums if ends.all() else sums.compress(np.append(True, ends), axis=2))
+        return cls(rows, np.empty(0, np.intp), ends, tally)
 
     @cached_property
     def last_places(self) -> Array:

@@ -12,6 +12,7 @@ from qini.core.arrays import Array, blocks, extent
 from qini.core.threads import is_worth_threads
 
 FLAG_BITS = 2
+_FEWEST_TO_PACK = 2000
 _FEWEST_FOR_THREADS = 80_000
 _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
 # Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
@@ -19,11 +20,12 @@ _SHRINK = 2.0**-640
 
 
 def sort_rows(key: Array) -> tuple[Array, Array]:
-    """Row numbers by falling key, and a mask over them of the last row of each tie group."""
+    """Row numbers by falling key, ties in any order, and a mask over them of the last of each tie group."""
+    if len(key) < _FEWEST_TO_PACK or key.dtype.itemsize > 8:  # no integer is as wide as a long double
+        order = key.argsort()[::-1].copy()
+        return order, ends_of_ties(key.take(order))
     if step := _direction(key):
         return np.arange(len(key)) if step > 0 else np.arange(len(key) - 1, -1, -1), ends_of_ties(key[::step])
-    if key.dtype.itemsize > 8:
-        key = np.unique(key, return_inverse=True)[1]  # no integer type is as wide as a long double
     row_bits = (len(key) - 1).bit_length()
     extremes = np.array(extent(key)[::-1])
     first, last = _ordinals(extremes)
@@ -79,6 +81,8 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
 
 def sort_values(values: Array) -> Array:
     """Float64 values, rising, where nothing need travel with them. It may be a view of those given."""
+    if len(values) < _FEWEST_TO_PACK:
+        return np.sort(values)
     if step := _direction(values):
         return values[::-step]
     bits = values.view(np.int64).copy()  # which sort quicker, as they cannot be NaN

@@ -195,6 +195,11 @@ def tally_in_order(rows: Rows, ends: Array) -> Tally:
     return _whole(_in_blocks(rows if rows.flags is None else rows.flags), ends, rows.arms)
 
 
+def blocks_in_order(rows: Rows, ends: Array) -> Iterator[Tally]:
+    """As `tally_blocks`, of rows that are already sorted."""
+    return _accumulate(_in_blocks(rows), ends, rows.arms)
+
+
 def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
     """The tally in consecutive pieces, each starting at the last point of the one before.
 

@@ -12,7 +12,7 @@ from qini.core.arrays import Array
 def read_column(given: Any) -> tuple[Array, list[Any] | None]:
     """Every item occurs."""
     # Each library numbers its own text several times faster than it hands it over.
-    dtype = getattr(given, "dtype", getattr(given, "type", None))
+    dtype = given.dtype if hasattr(given, "dtype") else getattr(given, "type", None)
     kind = "" if isinstance(dtype, np.dtype) else str(dtype)
     if hasattr(given, "factorize") and kind.startswith(("str", "large_string", "category")):
         return _relabelled(*given.factorize(use_na_sentinel=False))
@@ -37,14 +37,26 @@ def _relabelled(places: Array, distinct: Any) -> tuple[Array, list[Any] | None]:
 def _of_polars(given: Any) -> tuple[Array, list[Any]]:
     import polars
 
+    if not given.null_count() and (pair := _of_two_labels(given)):
+        return pair
     text = given.cast(polars.String)
     distinct = text.unique().sort(nulls_last=True)
     places = text.cast(polars.Enum(distinct.drop_nulls())).to_physical()
     return places.fill_null(len(distinct) - bool(len(distinct))).to_numpy(), distinct.to_list()
 
 
+def _of_two_labels(text: Any) -> tuple[Array, list[Any]] | None:
+    """As arms and classes have. Comparing twice is quicker than hashing."""
+    if not len(text) or (is_first := np.asarray(text == text[0])).all():
+        return None
+    second = text[int(is_first.argmin())]
+    is_second = np.asarray(text == second)
+    return (is_second.view(np.uint8), [text[0], second]) if (is_first | is_second).all() else None
+
+
 def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
-    values = np.asarray(given)
+    # Asked in their own way, pandas and Polars answer several times sooner.
+    values = np.asarray(given.to_numpy() if hasattr(given, "is_unique") else given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
@@ -56,6 +68,8 @@ def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
         return np.ascontiguousarray(values, values.dtype.newbyteorder("=")), None
     if values.dtype.kind not in "OUST":
         raise ValueError(f"it holds {values.dtype}")
+    if values.dtype.kind == "U" and (pair := _of_two_labels(values)):
+        return pair[0], list(map(str, pair[1]))
     entries = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
     places: dict[Any, int] = defaultdict(count().__next__)
     try:  # bytes are made quickest, but number only 256 items

@@ -79,7 +79,7 @@ def _most_hidden(shares: Array, means: Array) -> float:
     """
     gaps = np.diff(means)
     above_cut = np.append(means[0], gaps / 2)  # x; the lowest group starts at zero
-    for sweep in range(200):
+    for sweep in range(200 if len(means) <= 1000 else 10):  # so many groups hide almost nothing anyway
         below_cut = gaps - above_cut[1:]  # y, for all but the open top
         x, far = above_cut[:-1], np.append(below_cut[1:], 0)
         # Where the two groups at a cut gain equally from moving it.

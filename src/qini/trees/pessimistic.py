@@ -1,5 +1,7 @@
 """A Qini coefficient that luck cannot raise: a low quantile of its bootstrap distribution."""
 
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -7,7 +9,9 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.curve import area
 from qini.core.errors import Undefined, nan_if_undefined
-from qini.core.tally import Tally
+from qini.core.sort import sort_rows
+from qini.core.tally import Tally, blocks_in_order
+from qini.core.threads import map_ahead
 from qini.data.experiment import check_experiment
 from qini.data.options import check_choice, check_number
 from qini.trees.options import check_whole, generator
@@ -45,18 +49,20 @@ def pessimistic_qini(
     experiment = check_experiment(given, treated=treated, control=control, drop_missing=None)
     rows, draw = Views(experiment).curves, generator("seed", seed)
 
-    # The one sort. A resample changes only how often each row counts.
-    distinct, rising = np.unique(experiment.scores[0], return_inverse=True)
-    cell = rows.arm.astype(np.intp) * len(distinct) + len(distinct) - 1 - rising
-    weight = np.ones(len(cell)) if rows.weight is None else rows.weight
-    unit = experiment.cluster
-    if unit is None:
-        unit = np.argsort(np.lexsort([weight, rows.value, cell]))  # so that row order changes no draw
+    # A resample changes only how often each row counts. Ties go by content, so row order changes no draw.
+    order, ends = sort_rows(experiment.scores[0])
+    if not ends.all():
+        content = [own.take(order) for own in (rows.shares, rows.value, rows.arm)]
+        order = order[np.lexsort([*content, np.cumsum(ends) - ends])]
+    rows = rows.take(order)
+    unit = _places_by_arm(rows.arm) if experiment.cluster is None else experiment.cluster.take(order)
 
-    coefficients = []
-    for _ in range(resamples):
-        tally = tally_of(cell, len(distinct), weight * times_drawn(unit, draw), rows.value)
-        coefficients.append(coefficient(tally, normalization, rows.is_binary))
+    def resampled(drawn: Array) -> float | Undefined:
+        times = times_drawn(drawn, unit)
+        weight = times.astype(float) if rows.weight is None else times * rows.weight
+        return coefficient(blocks_in_order(replace(rows, weight=weight), ends), normalization, rows.is_binary)
+
+    coefficients = list(map_ahead(resampled, bootstrap(int(unit.max()) + 1, resamples, draw), 8 * len(rows)))
     is_area = NORMALIZATIONS[normalization].divisor_of is None
     return low_quantile(coefficients, quantile) * (experiment.outcome_unit if is_area else 1)
 
@@ -68,24 +74,30 @@ def check_resampling(quantile: Any, resamples: Any) -> tuple[float, int]:
     )
 
 
-def times_drawn(unit: Array, draw: np.random.Generator) -> Array:
-    """For each row, how often its unit is in a bootstrap sample. Units are numbered from 0 without gaps."""
-    units = int(unit.max()) + 1
-    return np.bincount(draw.integers(units, size=units), minlength=units).take(unit)
+def bootstrap(units: int, resamples: int, draw: np.random.Generator) -> Iterator[Array]:
+    return (draw.integers(units, size=units) for _ in range(resamples))
 
 
-def tally_of(cell: Array, groups: int, weight: Array, value: Array) -> Tally:
-    """A row's cell is its arm times the number of groups, plus its group."""
-    sums = [np.bincount(cell, terms, 2 * groups) for terms in (weight, weight * value)]
-    return Tally.from_groups(np.reshape(sums, (2, 2, groups)))
+def times_drawn(drawn: Array, unit: Array | None) -> Array:
+    """For each row, how often its unit was. Without `unit`, the rows are the units."""
+    # Small counters stay in cache. No unit is drawn 256 times in one sample.
+    times = np.zeros(len(drawn), np.uint8)
+    np.add.at(times, drawn, np.uint8(1))
+    return times if unit is None else times.take(unit)
 
 
-def coefficient(tally: Tally, normalization: Normalization, is_binary: bool) -> float | Undefined:
+def _places_by_arm(arm: Array) -> Array:
+    """Controls first."""
+    treated = arm.cumsum(dtype=np.intp)
+    return np.where(arm, len(arm) - treated[-1] + treated - 1, np.arange(len(arm)) - treated)
+
+
+def coefficient(pieces: Iterable[Tally], normalization: Normalization, is_binary: bool) -> float | Undefined:
     """Or why this resample has none."""
     convention = NORMALIZATIONS[normalization]
-    if not tally.weight[:, -1].all():
+    value, totals = area(pieces, convention.height)
+    if not totals.weight.all():
         return Undefined("an arm has no row")
-    value, totals = area([tally], convention.height)
     try:
         divisor = convention.divisor(totals, is_binary)
     except Undefined as reason:

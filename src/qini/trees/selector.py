@@ -10,11 +10,13 @@ from sklearn.utils.validation import check_is_fitted
 from qini.core.arrays import Array
 from qini.core.errors import InputError, Undefined
 from qini.core.tally import Tally
+from qini.core.threads import map_ahead
 from qini.data.features import FeatureTable, take_columns
 from qini.trees.binning import MISSING, Feature
+from qini.trees.compiled import compiled
 from qini.trees.estimator import Learner
 from qini.trees.options import check_whole
-from qini.trees.pessimistic import check_resampling, coefficient, low_quantile, tally_of, times_drawn
+from qini.trees.pessimistic import bootstrap, check_resampling, coefficient, low_quantile, times_drawn
 from qini.trees.training import Training
 
 _GROUPS = 5  # of a feature's numbers, besides the missing ones
@@ -59,16 +61,23 @@ class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
         quantile, resamples = check_resampling(self.quantile, self.resamples)
         most = None if self.max_features is None else check_whole("max_features", self.max_features, 1)
         groups = list(map(_groups, training.binning.features, training.bins.T))
-        unit, arm = training.by_row(np.arange(training.units)), training.is_treated.astype(np.intp)
-        found: list[list[float | Undefined]] = [[] for _ in groups]
-        for _ in range(resamples):
-            times = times_drawn(unit, draw)
-            weights = training.weight * times, training.weight * (times == 0)
-            for (count, group), own in zip(groups, found, strict=True):
-                drawn, left_out = (tally_of(arm * count + group, count, w, training.value) for w in weights)
-                own.append(coefficient(_reordered(left_out, drawn), "unscaled", training.is_binary))
+        arm = training.is_treated.astype(np.uint8)
+        cells = [(count, arm * np.uint8(count) + group) for count, group in groups]
+
+        def resampled(drawn: Array) -> list[float | Undefined]:
+            times = times_drawn(drawn, training.cluster)
+            return [
+                _left_out_qini(*_drawn_and_left_out(cell, count, times, training.weight, training.value))
+                for count, cell in cells
+            ]
+
+        found = zip(
+            *map_ahead(resampled, bootstrap(training.units, resamples, draw), 8 * len(training)), strict=True
+        )
         try:
-            self.scores_ = np.array([low_quantile(own, quantile) for own in found]) * training.outcome_unit
+            self.scores_ = (
+                np.array([low_quantile(list(own), quantile) for own in found]) * training.outcome_unit
+            )
         except Undefined as reason:
             raise InputError(f"Features cannot be judged: {reason}. Give more rows of each arm.") from None
         passed = int(np.count_nonzero(self.scores_ > 0))
@@ -104,9 +113,23 @@ def _groups(feature: Feature, bins: Array) -> tuple[int, Array]:
     return _GROUPS + 1, groups.take(bins)
 
 
-def _reordered(tally: Tally, by: Tally) -> Tally:
-    """With its groups by falling uplift in the other. An arm that a group lacks is taken to be average."""
-    weight, total = np.diff(by.sums)
-    average = by.total[:, -1:] / np.maximum(by.weight[:, -1:], 1e-300)
+@compiled
+def _drawn_and_left_out(cell: Array, groups: int, times: Array, weight: Array, value: Array) -> Array:
+    """For each: sums as (weight or total, arm, group). A cell is its arm times `groups`, plus its group."""
+    sums = np.zeros((2, 2, 2 * groups))
+    for row in range(len(cell)):
+        is_left_out, own = int(times[row] == 0), weight[row] * max(times[row], 1)
+        sums[is_left_out, 0, cell[row]] += own
+        sums[is_left_out, 1, cell[row]] += own * value[row]
+    return sums.reshape(2, 2, 2, groups)
+
+
+def _left_out_qini(drawn: Array, left_out: Array) -> float | Undefined:
+    """With groups by falling uplift among those drawn. An arm that a group lacks is taken to be average."""
+    if not left_out[0].any():
+        return Undefined("an arm has no row")
+    weight, total = drawn
+    average = total.sum(axis=1, keepdims=True) / np.maximum(weight.sum(axis=1, keepdims=True), 1e-300)
     control, treated = np.divide(total, weight, out=average + 0 * total, where=weight > 0)
-    return Tally.from_groups(np.diff(tally.sums)[..., np.argsort(control - treated, kind="stable")])
+    tally = Tally.from_groups(left_out[..., np.argsort(control - treated, kind="stable")])
+    return coefficient([tally], "unscaled", is_binary=False)
