@@ -14,7 +14,7 @@ from qini.core.sort import ends_of_ties, number_values
 from qini.data.reading import read_column
 
 # As pandas, R, SQL and spreadsheets write a missing value. "none" is left out: it often names an arm.
-_MISSING = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
+MISSING_WORDS = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
 YES_NO = {"true": 1, "false": 0, "yes": 1, "no": 0}
 _READY = set(map(np.dtype, (bool, int, float, np.int32, np.float32)))
 
@@ -24,7 +24,7 @@ Label = str | int | float
 def as_label(item: object) -> Label:
     """A number if it reads as one, NaN if it is missing, else text without case or padding."""
     text = str(item).strip().casefold()
-    if item is None or text in _MISSING:
+    if item is None or text in MISSING_WORDS:
         return math.nan
     if text in YES_NO:
         return YES_NO[text]
@@ -78,6 +78,8 @@ class Column:
 
     @cached_property
     def labels(self) -> list[Label]:
+        if self.verbatim and self.items and set(map(type, self.items)) == {str}:
+            return [item.strip() or math.nan for item in self.items]  # there may be one for each row
         return list(map(_as_name if self.verbatim else as_label, self.items or ()))
 
     @cached_property

@@ -1,6 +1,7 @@
 """UTF-8 text with a separator between its cells."""
 
 import glob
+import re
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -10,6 +11,7 @@ from duckdb import ConstantExpression, DuckDBPyConnection, DuckDBPyRelation
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
+from qini.data.columns import MISSING_WORDS
 from qini.data.files.marks import as_plain_numbers
 from qini.data.files.totals import refuse_totals
 from qini.data.names import find_columns, fold
@@ -95,11 +97,13 @@ def read_delimited(
             database.sql(f"FROM read_parquet({sql_path(copy)})"), numeric, wanted, reads_as_it_stands
         )
 
+    if reads_as_it_stands:  # columns of words, such as arms, would only send us looking for decimal marks
+        places = [table.columns.index(cell) for cell in cells]
+        numeric = [i for i in numeric if not _are_words([row[places[i]] for row in top[start:]])]
+
     def read(expressions: list[str]) -> tuple[list[Array], list[int]]:
         """The columns, and which of the numeric ones hold something else too."""
-        casts = [
-            f"try_cast({cell} AS DOUBLE)" if i in numeric else cell for i, cell in enumerate(expressions)
-        ]
+        casts = [_as_number(cell) if i in numeric else cell for i, cell in enumerate(expressions)]
         found = [values[start:] for values in fetch(table, casts)]
         return found, [place for place in numeric if np.any(getattr(found[place], "mask", False))]
 
@@ -114,6 +118,17 @@ def read_delimited(
         for place, text in zip(doubtful, fetch(table, [cells[place] for place in doubtful]), strict=True):
             found[place] = text[start:]
     return found
+
+
+def _are_words(cells: list[str]) -> bool:
+    words = [cell for cell in map(fold, cells) if cell not in MISSING_WORDS]
+    return bool(words) and all(re.search(r"[^\W\d_e]", word) for word in words)
+
+
+def _as_number(cell: str) -> str:
+    """NaN if it is missing, and null if it is other text."""
+    is_missing = f"lower(trim(coalesce({cell}, ''))) IN {tuple(sorted(MISSING_WORDS))}"
+    return f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {is_missing} THEN 'NaN'::DOUBLE END)"
 
 
 def _typed(

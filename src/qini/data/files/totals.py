@@ -35,7 +35,7 @@ def refuse_totals(numbers: dict[str, Array], rows: list[list[str]], source: str)
 def _is_total(column: Array, end: int) -> bool:
     values = column.filled(0) if hasattr(column, "filled") else column
     others = values[1:] if end == 0 else values[:-1]
-    if len(others) < 3 or not values[end] > others.max():
+    if len(others) < 3 or not values[end] > np.fmax.reduce(others):
         return False
     with np.errstate(all="ignore"):
-        return bool(abs(others.sum() / values[end] - 1) < _ROUNDING)
+        return bool(abs(np.nansum(others) / values[end] - 1) < _ROUNDING)
