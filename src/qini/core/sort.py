@@ -9,7 +9,7 @@ from threading import Thread
 import numpy as np
 
 from qini.core.arrays import Array, blocks, extent
-from qini.core.threads import is_worth_threads
+from qini.core.threads import threads_for
 
 FLAG_BITS = 2
 _FEWEST_TO_PACK = 2000
@@ -105,8 +105,8 @@ def ends_of_ties(in_order: Array) -> Array:
 
 def number_values(values: Array) -> tuple[Array, Array]:
     """The distinct values, rising, and each entry's place among them."""
-    least, most = map(int, extent(values)) if values.dtype.kind in "iu" else (0, 0)
-    if values.dtype.kind in "iu" and most < 2**63 and (span := most - least) <= 4 * len(values):
+    least, most = map(int, extent(values)) if values.dtype.kind in "iu" else (0, 2**63)
+    if most < 2**63 and (span := most - least) <= 4 * len(values):
         offsets = values.astype(np.intp, copy=False)
         offsets = offsets - least if least else offsets
         occurs = np.zeros(span + 1, bool)
@@ -129,7 +129,7 @@ def _direction(key: Array) -> int:
 
 
 def _sort(packed: Array) -> None:
-    if not is_worth_threads(len(packed), _FEWEST_FOR_THREADS):
+    if threads_for(len(packed), _FEWEST_FOR_THREADS) == 1:
         packed.sort()
         return
     middle = len(packed) // 2

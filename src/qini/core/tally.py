@@ -10,13 +10,12 @@ import numpy as np
 
 from qini.core.arrays import BLOCK, Array, blocks, dot
 from qini.core.sort import sort_flags, sort_rows
-from qini.core.threads import map_ahead
+from qini.core.threads import in_threads, threads_for
 
 # What a row adds to (weight, total) by arm, for each value of its flags: four 16-bit counters in one
 # integer, so that a single cumulative sum advances them all.
-_COUNTERS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], np.uint16).view(np.uint64)[
-    :, 0
-]
+_STEPS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], np.uint16)
+_COUNTERS = _STEPS.view(np.uint64).ravel()
 
 
 @dataclass(frozen=True)
@@ -166,7 +165,7 @@ class Order:
         return self.key[self.rows[self.ends if places is None else places]]
 
     def tally(self, rows: Rows) -> Tally:
-        return _whole(_in_order(rows, self.rows), self.ends, rows.arms)
+        return _whole(_accumulate(_in_order(rows, self.rows), self.ends, rows.arms), self.ends, rows.arms)
 
     def pieces(self, rows: Rows) -> Iterator[tuple[Tally, Array]]:
         """As `tally_blocks`, each with the places at which its points' groups end."""
@@ -192,12 +191,12 @@ class Order:
 
 def tally_in_order(rows: Rows, ends: Array) -> Tally:
     """Of rows that are already sorted."""
-    return _whole(_in_blocks(rows if rows.flags is None else rows.flags), ends, rows.arms)
+    return _whole(blocks_in_order(rows, ends), ends, rows.arms)
 
 
 def blocks_in_order(rows: Rows, ends: Array) -> Iterator[Tally]:
     """As `tally_blocks`, of rows that are already sorted."""
-    return _accumulate(_in_blocks(rows), ends, rows.arms)
+    return _accumulate(_in_blocks(rows if rows.flags is None else rows.flags), ends, rows.arms)
 
 
 def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
@@ -221,14 +220,17 @@ def _in_order(rows: Rows, order: Array) -> Iterator[Rows | Array]:
     if rows.flags is not None:
         return (rows.flags.take(order[block]) for block in blocks(len(rows)))
     # Fetching from all over memory is mostly waiting, which threads can do while the sums run.
-    stretches = map_ahead(rows.take, (order[stretch] for stretch in blocks(len(rows), 4 * BLOCK)), len(rows))
+    places = (order[stretch] for stretch in blocks(len(rows), 4 * BLOCK))
+    stretches = in_threads(rows.take, places, threads_for(len(rows)))
     return chain.from_iterable(map(_in_blocks, stretches))
 
 
-def _whole(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Tally:
+def _whole(pieces: Iterator[Tally], ends: Array, arms: int) -> Tally:
+    if len(ends) <= BLOCK:
+        return next(pieces)
     sums = np.zeros((2, arms, np.count_nonzero(ends) + 1))
     filled = 1
-    for piece in _accumulate(pieces, ends, arms):
+    for piece in pieces:
         sums[..., filled : filled + piece.groups] = piece.sums[..., 1:]
         filled += piece.groups
     return Tally(sums)

@@ -1,8 +1,9 @@
-"""A second core, for work on long arrays. NumPy releases the GIL while it sorts and gathers."""
+"""Threads, for work that releases the GIL. Numba's own would not survive a fork."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from typing import TypeVar
 
 _Item = TypeVar("_Item")
@@ -12,22 +13,22 @@ _FEWEST_ROWS = 400_000
 _THREADS = 2  # each holds its own temporaries, so more would cost memory
 
 
-def is_worth_threads(rows: int, fewest: int = _FEWEST_ROWS) -> bool:
-    return rows >= fewest and os.cpu_count() != 1
+def threads_for(rows: int, fewest: int = _FEWEST_ROWS) -> int:
+    return _THREADS if rows >= fewest and os.cpu_count() != 1 else 1
 
 
-def map_ahead(work: Callable[[_Item], _Result], items: Iterable[_Item], rows: int) -> Iterator[_Result]:
-    """As `map`, but working a little ahead on threads if there are enough `rows` to repay them."""
-    if not is_worth_threads(rows):
+def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
+    """As `map`, working only a little ahead, so that few results wait in memory."""
+    if threads == 1:
         yield from map(work, items)
         return
     from concurrent.futures import Future, ThreadPoolExecutor  # slow to import
 
-    with ThreadPoolExecutor(_THREADS) as pool:
+    with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[_Result]] = deque()
         for item in items:
-            running.append(pool.submit(work, item))
-            if len(running) > _THREADS:
+            running.append(pool.submit(copy_context().run, work, item))  # which holds NumPy's error state
+            if len(running) > threads:
                 yield running.popleft().result()
         while running:
             yield running.popleft().result()

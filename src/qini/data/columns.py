@@ -35,9 +35,8 @@ def as_label(item: object) -> Label:
 
 
 def show_labels(spellings: dict[Label, Any]) -> str:
-    return ", ".join(nsmallest(6, map(repr, spellings.values()), key=_numbers_first)) + ", ..." * (
-        len(spellings) > 6
-    )
+    first = nsmallest(6, map(repr, spellings.values()), key=_numbers_first)
+    return ", ".join(first + ["..."] * (len(spellings) > 6))
 
 
 def _as_name(item: object) -> Label:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Collection
-from numbers import Number, Real
+from numbers import Integral, Number, Real
 from typing import Any
 
 from qini.core.errors import InputError
@@ -35,6 +35,16 @@ def check_finite(name: str, given: Any) -> float:
 
 def check_share(share: Any, name: str = "share") -> float:
     return check_number(name, share, most=1, hint="Give a fraction: 0.3 for the top 30%")
+
+
+def check_whole(name: str, given: Any, least: int, most: int = 10**9) -> int:
+    if isinstance(given, Integral) and not isinstance(given, bool) and least <= int(given) <= most:
+        return int(given)
+    raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {given!r}.")
+
+
+def check_epsilon(epsilon: float) -> float:
+    return check_number("epsilon", epsilon, zero_allowed=True, hint="0.5, 1 and 2 are usual")
 
 
 def check_audience(audience: Any) -> float:

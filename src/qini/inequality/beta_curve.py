@@ -1,10 +1,13 @@
 """The Lorenz curve of the generalized beta distribution of the second kind (GB2), fitted to a table."""
 
-import numpy as np
-from scipy.optimize import least_squares
-from scipy.special import betainc, betaincinv, expit
+from functools import partial
 
-from qini.core.arrays import Array, dot
+import numpy as np
+from scipy.integrate import tanhsinh
+from scipy.optimize import least_squares
+from scipy.special import betainc, betaincinv
+
+from qini.core.arrays import Array
 from qini.inequality.grouped import Classes
 
 _MOST_POINTS = 40  # to fit: more add time and nothing else
@@ -13,11 +16,6 @@ _MOST_POINTS = 40  # to fit: more add time and nothing else
 _USUAL = np.log([0.4, 1.0, 0.8])
 _PULL = 1e-5
 _REACH = 4.0
-
-# Tanh-sinh quadrature on (0, 1), which is at ease with the curve's vertical end.
-_STEPS = np.arange(-3, 3.01, 0.1)
-_NODES = expit(np.pi * np.sinh(_STEPS))
-_WEIGHTS = 0.1 * np.pi * np.cosh(_STEPS) * _NODES * (1 - _NODES)
 
 
 def hidden_inequality(people: Array, held: Array) -> float:
@@ -30,7 +28,8 @@ def hidden_inequality(people: Array, held: Array) -> float:
     fitted = least_squares(misfit, _USUAL, bounds=(_USUAL - _REACH, _USUAL + _REACH), max_nfev=60).x
     sizes = np.diff(people)
     means = np.divide(np.diff(_lorenz(fitted, people)), sizes, out=np.zeros(len(sizes)), where=sizes > 0)
-    return max(0.0, 1 - 2 * dot(_WEIGHTS, _lorenz(fitted, _NODES)) - Classes.of(sizes, means).gini)
+    under = float(tanhsinh(partial(_lorenz, fitted), 0, 1, atol=1e-9).integral)
+    return max(0.0, 1 - 2 * under - Classes.of(sizes, means).gini)
 
 
 def _lorenz(parameters: Array, people: Array) -> Array:

@@ -125,7 +125,8 @@ class Domain:
         if isinstance(measured, Estimate):
             return measured
         estimate = (twin or self)._interval(measured)
-        is_sure = (self.has_sure_mean or not is_relative) & self.has_intervals  # an engine must be asked both
+        # Both are worked out, so that an engine is asked everything at once.
+        is_sure = (self.has_sure_mean or not is_relative) & self.has_intervals
         return estimate if is_sure else estimate.without_interval()
 
     def _interval(self, measured: Linearized) -> Estimate:

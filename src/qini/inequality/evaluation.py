@@ -7,14 +7,13 @@ from typing import Any
 
 from qini.core.errors import InputError, within_floats
 from qini.core.progress import announce
-from qini.data.options import check_finite, check_share
+from qini.data.options import check_epsilon, check_finite, check_share
 from qini.data.records import Records
 from qini.data.sample import MISSING, ZERO_WEIGHT
 from qini.data.tables import listed, open_roles
 from qini.inequality.contrasts import MOST_COMPARED, Contestant, contrast
 from qini.inequality.decomposition import GroupSplit, split_source
 from qini.inequality.domain import Domain, Wanted
-from qini.inequality.measures import check_epsilon
 from qini.inequality.report import Report, Settings, Summary
 from qini.inequality.summary import summarize
 from qini.inequality.survey import Survey

@@ -10,7 +10,7 @@ import numpy as np
 from qini.core.arrays import BLOCK, Array, blocks, dot, extent
 from qini.core.errors import Undefined
 from qini.core.tally import Rows
-from qini.core.threads import map_ahead
+from qini.core.threads import in_threads, threads_for
 
 _STRETCH = 4 * BLOCK
 # A mean this small beside the largest debt is what rounding leaves of zero.
@@ -29,6 +29,8 @@ class Index:
 
 def check_mean(mean: float, least: float) -> float:
     if mean <= _ROUNDING * max(-least, 0):
+        if least > 0:
+            raise Undefined("the total is too small for a floating-point number")
         raise Undefined("all values are zero" if least == 0 else "negative values leave no positive total")
     return mean
 
@@ -54,7 +56,7 @@ class Incomes:
             own = terms(Incomes(rows[stretch], self.mean, self.least))
             return float(own.sum()) / len(rows) if rows.weight is None else dot(own, rows.shares[stretch])
 
-        return sum(map_ahead(part, blocks(len(rows), _STRETCH), len(rows)))
+        return sum(in_threads(part, blocks(len(rows), _STRETCH), threads_for(len(rows))))
 
     @cached_property
     def relative(self) -> Array:
@@ -147,8 +149,12 @@ def shannon(counts: Array) -> float:
     """The entropy in nats."""
     if not (total := counts.sum()):
         raise Undefined("all counts are zero")
-    parts = (counts[block] / total for block in blocks(len(counts)))
-    return 0 - sum(dot(shares, log_of_shares(shares)) for shares in parts)
+
+    def part(stretch: slice) -> float:
+        shares = counts[stretch] / total
+        return dot(shares, log_of_shares(shares))
+
+    return 0 - sum(in_threads(part, blocks(len(counts), _STRETCH), threads_for(len(counts))))
 
 
 def log_of_shares(shares: Array) -> Array:

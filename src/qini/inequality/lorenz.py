@@ -1,5 +1,6 @@
 """What is read off the rows in rising order: the Gini, and shares of the total."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -79,8 +80,11 @@ class Lorenz:
             return Curve("generalized_lorenz", people, tally.total[0] / tally.x[-1] * unit, thresholds)
         return Curve("lorenz", people, tally.total[0] / self.total, thresholds)
 
-    def sampled(self) -> Curve:
-        return Curve("lorenz", PICTURE_SHARES, self.shares_below(PICTURE_SHARES), np.empty(0))
+    def sampled(self) -> Curve | None:
+        """For a picture, if there is a total to have shares of."""
+        with suppress(Undefined):
+            return Curve("lorenz", PICTURE_SHARES, self.shares_below(PICTURE_SHARES), np.empty(0))
+        return None
 
     def cuts(self, fractions: list[float]) -> dict[float, Cut]:
         rows, last_places, wanted = self.lineup.rows, self.lineup.last_places, np.array(fractions)

@@ -16,7 +16,7 @@ from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
 from qini.core.tally import Rows
 from qini.data.counts import category_counts
-from qini.data.options import check_choice, check_finite, check_number, check_share
+from qini.data.options import check_choice, check_epsilon, check_finite, check_number, check_share
 from qini.data.records import Records
 from qini.inequality import indexes
 from qini.inequality.indexes import Incomes, check_mean
@@ -136,10 +136,6 @@ def entropy(
     return indexes.shannon(counted) / (
         indexes.greatest_entropy(len(counted)) if normalized else math.log(base)
     )
-
-
-def check_epsilon(epsilon: float) -> float:
-    return check_number("epsilon", epsilon, zero_allowed=True, hint="0.5, 1 and 2 are usual")
 
 
 def _amounts(values: Any, weight: Any) -> tuple[Rows, float]:

@@ -45,7 +45,7 @@ def summarize(domain: Domain, measures: Iterable[tuple[str, Measured]], unit: fl
         concentration_index=estimates.pop("concentration_index", None),
         entropy=estimates.pop("entropy", None),
         normalized_entropy=estimates.pop("normalized_entropy", None),
-        lorenz_curve=None if estimates["gini"].reason else domain.lorenz.sampled(),
+        lorenz_curve=domain.lorenz.sampled(),
         **estimates,
     )
 

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from qini.core.arrays import Array, blocks
-from qini.trees.compiled import in_threads
+from qini.core.threads import in_threads
 from qini.trees.growing import Grower
 from qini.trees.nodes import Trees
 from qini.trees.training import Training

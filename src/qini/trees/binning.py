@@ -8,9 +8,10 @@ from unicodedata import normalize
 import numpy as np
 
 from qini.core.arrays import BLOCK, Array
+from qini.core.threads import in_threads
 from qini.data.columns import Column, Label, as_label
 from qini.data.features import FeatureTable
-from qini.trees.compiled import compiled, in_threads
+from qini.trees.compiled import compiled
 
 MISSING = 0  # the first bin of every feature
 OTHER = 1  # the bin of rare and new categories
@@ -91,9 +92,8 @@ class Binning:
             bins[place] = feature.cut(column)
             return feature
 
-        return cls(
-            in_threads(learn_one, range(len(bins)), _threads_for(table, threads)), table.is_named
-        ), bins
+        features = list(in_threads(learn_one, range(len(bins)), _threads_for(table, threads)))
+        return cls(features, table.is_named), bins
 
     def places_in(self, table: FeatureTable) -> list[int]:
         return table.places_of([feature.name for feature in self.features], by_name=self.by_name)
@@ -104,9 +104,10 @@ class Binning:
         if not table.rows:
             return np.empty((0, len(places)), np.uint8)
         pairs = zip(self.features, places, strict=True)
-        return np.column_stack(
-            in_threads(lambda pair: pair[0].cut(table.column(pair[1])), pairs, _threads_for(table, threads))
+        cuts = in_threads(
+            lambda pair: pair[0].cut(table.column(pair[1])), pairs, _threads_for(table, threads)
         )
+        return np.column_stack(list(cuts))
 
 
 def _kind(item: object) -> Label:

@@ -1,7 +1,6 @@
-"""How the inner loops are compiled, and spread over threads."""
+"""How the inner loops are compiled."""
 
-from collections.abc import Callable, Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir  # type: ignore[import-not-found,import-untyped,unused-ignore]
@@ -9,8 +8,6 @@ from numba import njit, types
 from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
-_Item = TypeVar("_Item")
-_Result = TypeVar("_Result")
 
 
 def compiled(function: _Function) -> _Function:
@@ -20,14 +17,6 @@ def compiled(function: _Function) -> _Function:
         return cast(_Function, njit(cache=True, **options)(function))
     except RuntimeError:
         return cast(_Function, njit(**options)(function))
-
-
-def in_threads(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> list[_Result]:
-    """In order. Numba's own threads would not survive a fork, nor being started from two threads."""
-    if threads == 1:
-        return list(map(work, items))
-    with ThreadPoolExecutor(threads) as pool:
-        return list(pool.map(work, items))
 
 
 def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:

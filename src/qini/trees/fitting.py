@@ -14,10 +14,11 @@ from qini.core.progress import announce
 from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.names import fold as folded
 from qini.data.names import title
+from qini.data.options import check_whole
 from qini.trees.forest import UpliftForest
 from qini.trees.leaks import differ_between_arms
 from qini.trees.model import Model, Policy
-from qini.trees.options import category_places, check_whole, thread_count
+from qini.trees.options import category_places, thread_count
 from qini.trees.segments import Segments
 from qini.trees.training import Training, check_trial
 from qini.trees.tree import UpliftTree

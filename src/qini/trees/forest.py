@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.data.options import check_number
+from qini.data.options import check_number, check_whole
 from qini.trees.bagging import bag
 from qini.trees.estimator import UpliftModel
 from qini.trees.growing import Grower
-from qini.trees.options import MOST_DEPTH, check_whole, thread_count
+from qini.trees.options import MOST_DEPTH, thread_count
 from qini.trees.predictor import Predictor
 from qini.trees.splitting import Rules
 from qini.trees.training import Training

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from qini.core.arrays import Array, blocks
-from qini.trees.compiled import compiled, in_threads
+from qini.core.threads import in_threads
+from qini.trees.compiled import compiled
 
 # A row goes to `child` if its bin's bit is set in `left`, and else to the node after that.
 # A leaf is its own child, with every bit set, so that a walk needs no branch.
@@ -46,7 +47,7 @@ class Trees:
                 bins[block], self.nodes, roots.reshape(len(roots), -1), sides, self.depth, values, sums[block]
             )
 
-        in_threads(add, blocks(len(bins), _BLOCK), threads if len(bins) > _BLOCK else 1)
+        list(in_threads(add, blocks(len(bins), _BLOCK), threads if len(bins) > _BLOCK else 1))
         sums /= len(roots)
         return sums
 

@@ -1,7 +1,6 @@
 """Checks of the options that estimators share."""
 
 from collections.abc import Iterable
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,14 +9,9 @@ from joblib import effective_n_jobs  # type: ignore[import-not-found,import-unty
 from qini.core.errors import InputError
 from qini.data.features import FeatureTable
 from qini.data.names import find_columns
+from qini.data.options import check_whole
 
 MOST_DEPTH = 16
-
-
-def check_whole(name: str, given: Any, least: int, most: int = 10**9) -> int:
-    if isinstance(given, Integral) and not isinstance(given, bool) and least <= int(given) <= most:
-        return int(given)
-    raise InputError(f"{name} must be a whole number from {least:,} to {most:,}, not {given!r}.")
 
 
 def generator(name: str, seed: Any) -> np.random.Generator:

@@ -1,8 +1,8 @@
 """A Qini coefficient that luck cannot raise: a low quantile of its bootstrap distribution."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -11,14 +11,17 @@ from qini.core.curve import area
 from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.sort import sort_rows
 from qini.core.tally import Tally, blocks_in_order
-from qini.core.threads import map_ahead
+from qini.core.threads import in_threads, threads_for
 from qini.data.experiment import check_experiment
-from qini.data.options import check_choice, check_number
-from qini.trees.options import check_whole, generator
+from qini.data.options import check_choice, check_number, check_whole
+from qini.trees.options import generator
 from qini.trees.training import by_role
 from qini.uplift.conventions import NORMALIZATIONS
 from qini.uplift.measures import Normalization
 from qini.uplift.views import Views
+
+_Result = TypeVar("_Result")
+_FEWEST_FOR_THREADS = 50_000
 
 
 @nan_if_undefined
@@ -62,7 +65,7 @@ def pessimistic_qini(
         weight = times.astype(float) if rows.weight is None else times * rows.weight
         return coefficient(blocks_in_order(replace(rows, weight=weight), ends), normalization, rows.is_binary)
 
-    coefficients = list(map_ahead(resampled, bootstrap(int(unit.max()) + 1, resamples, draw), 8 * len(rows)))
+    coefficients = bootstrap(resampled, int(unit.max()) + 1, resamples, draw)
     is_area = NORMALIZATIONS[normalization].divisor_of is None
     return low_quantile(coefficients, quantile) * (experiment.outcome_unit if is_area else 1)
 
@@ -74,8 +77,12 @@ def check_resampling(quantile: Any, resamples: Any) -> tuple[float, int]:
     )
 
 
-def bootstrap(units: int, resamples: int, draw: np.random.Generator) -> Iterator[Array]:
-    return (draw.integers(units, size=units) for _ in range(resamples))
+def bootstrap(
+    measure: Callable[[Array], _Result], units: int, resamples: int, draw: np.random.Generator
+) -> list[_Result]:
+    """The measure of each sample of units."""
+    samples = (draw.integers(units, size=units) for _ in range(resamples))
+    return list(in_threads(measure, samples, threads_for(units, _FEWEST_FOR_THREADS)))
 
 
 def times_drawn(drawn: Array, unit: Array | None) -> Array:

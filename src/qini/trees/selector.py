@@ -10,12 +10,11 @@ from sklearn.utils.validation import check_is_fitted
 from qini.core.arrays import Array
 from qini.core.errors import InputError, Undefined
 from qini.core.tally import Tally
-from qini.core.threads import map_ahead
 from qini.data.features import FeatureTable, take_columns
+from qini.data.options import check_whole
 from qini.trees.binning import MISSING, Feature
 from qini.trees.compiled import compiled
 from qini.trees.estimator import Learner
-from qini.trees.options import check_whole
 from qini.trees.pessimistic import bootstrap, check_resampling, coefficient, low_quantile, times_drawn
 from qini.trees.training import Training
 
@@ -71,9 +70,7 @@ class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
                 for count, cell in cells
             ]
 
-        found = zip(
-            *map_ahead(resampled, bootstrap(training.units, resamples, draw), 8 * len(training)), strict=True
-        )
+        found = zip(*bootstrap(resampled, training.units, resamples, draw), strict=True)
         try:
             self.scores_ = (
                 np.array([low_quantile(list(own), quantile) for own in found]) * training.outcome_unit

@@ -7,11 +7,10 @@ from sklearn.utils.validation import check_is_fitted
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.data.options import check_number
+from qini.data.options import check_number, check_whole
 from qini.trees.estimator import UpliftModel
 from qini.trees.growing import Grower
 from qini.trees.nodes import Trees
-from qini.trees.options import check_whole
 from qini.trees.predictor import Predictor
 from qini.trees.pruning import Pruner
 from qini.trees.segments import measure_segments

@@ -20,8 +20,9 @@ from qini.core.progress import announce
 from qini.data.columns import Column
 from qini.data.experiment import Experiment
 from qini.data.features import take_rows
+from qini.data.options import check_whole
 from qini.trees.estimator import Learner
-from qini.trees.options import check_whole, generator
+from qini.trees.options import generator
 from qini.trees.training import by_role, check_trial, deal
 from qini.uplift import Report, evaluate
 

@@ -9,6 +9,7 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError, within_floats
 from qini.core.results import FORMAT, Result
 from qini.data.offers import Menu, menu_roles
+from qini.data.options import check_whole
 from qini.data.records import Records
 from qini.data.tables import read_roles
 from qini.uplift.upgrades import Steps
@@ -53,8 +54,7 @@ def assign_records(
         )
     if stored.get("kind") == "qini model":
         raise InputError("report is a model from `qini fit`. Apply it with `qini score`, or trees.load.")
-    if not isinstance(seed, int | np.integer) or seed < 0:
-        raise InputError(f"seed must be a whole number, 0 or more, not {seed!r}.")
+    check_whole("seed", seed, 0, 2**128 - 1)
     try:
         if stored["format"] > FORMAT:
             raise InputError(f"The report is from a newer qini, {stored['version']}. Upgrade to read it.")
@@ -97,9 +97,8 @@ def _one_treatment(
     records = Records.of(read_roles(data, score=model, id=id))
     score = records.sample.required("score").numbers().values
     score, threshold = _alike(score, decision["threshold"])
-    return _above(
-        score, threshold, decision["treated_at_threshold"], np.arange(len(score)), records, seed
-    ), records
+    part = decision["treated_at_threshold"]
+    return _above(score, threshold, part, np.arange(len(score)), records, seed), records
 
 
 def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
@@ -107,11 +106,10 @@ def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
     if score.dtype.kind != "f":
         return score, threshold
     with np.errstate(over="ignore"):
-        was_float32 = float(np.float32(threshold)) == threshold and len(str(threshold)) > len(
-            str(np.float32(threshold))
-        )
+        single = np.float32(threshold)
+        was_float32 = float(single) == threshold and len(str(threshold)) > len(str(single))
         if score.dtype == np.float32 or (was_float32 and not (score == threshold).any()):
-            return score.astype(np.float32), np.float32(threshold)
+            return score.astype(np.float32), single
     return score.astype(float), threshold
 
 

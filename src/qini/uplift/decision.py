@@ -1,6 +1,7 @@
 """The best plan, and the verdict that its intervals support."""
 
 import math
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -92,9 +93,9 @@ class Choice:
         if verdict == "target" and everyone.low is not None and everyone.low > 0:
             return verdict, "The best plan is shown to pay, and to beat treating everyone."
         reason = _REASONS[verdict]
-        return verdict, reason if self._terms.share is None else reason.replace(
-            "plan is", "plan of that volume is"
-        )
+        if self._terms.share is not None:
+            reason = re.sub("(plan|targeting) is", r"\1 of that volume is", reason)
+        return verdict, reason
 
     def _by_cost(self) -> list[CostRange]:
         if self._obstacle or self._best is None:

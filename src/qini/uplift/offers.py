@@ -11,7 +11,7 @@ from qini.core.arrays import Array, dot
 from qini.core.cells import Sampling
 from qini.core.clusters import Clusters
 from qini.core.compare import judge_gap
-from qini.core.design import Caution
+from qini.core.design import FEWEST_UNITS, Caution
 from qini.core.errors import InputError, within_floats
 from qini.core.intervals import Noise, holm, interval, p_value
 from qini.core.linearized import Linearized
@@ -26,7 +26,7 @@ from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
 from qini.uplift.balance import CUTS, Lot
 from qini.uplift.leaks import OR_A_LEAK, gives_away_the_outcome, leak_fault
 from qini.uplift.upgrades import Path, Steps
-from qini.uplift.volumes import FEWEST_CLUSTERS, FEWEST_ROWS, TOO_THIN
+from qini.uplift.volumes import FEWEST_ROWS, TOO_THIN
 
 MOST_BUDGETS = 200
 _CAUTION = Caution(padding=2.0, drift=0.25)
@@ -192,7 +192,7 @@ class _Curves:
                 difference=difference.times(audience),
                 p_value=p,
             )
-            is_thin = self._rows * shares.sum() < FEWEST_ROWS or self._clusters < FEWEST_CLUSTERS
+            is_thin = self._rows * shares.sum() < FEWEST_ROWS or self._clusters < FEWEST_UNITS
             allocations.append(
                 _unmeasured(allocation, f"{TOO_THIN} at this budget") if is_thin else allocation
             )

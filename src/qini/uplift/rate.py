@@ -94,6 +94,7 @@ def _within_ties(x: Array, effects: Array, sizes: Array) -> float:
 
 
 def _digamma(x: Array) -> Array:
+    """SciPy has one, but importing it would add a third to a command's time."""
     small = x < 30
     shifted = np.where(small, x + 30, x)
     inverse_square = shifted**-2.0

@@ -97,9 +97,8 @@ class Model:
     checks: dict[str, Check]
     distinct_scores: int
     qini_curve: Curve = field(repr=False, compare=False)
-    qini_band: Array = field(
-        repr=False, compare=False
-    )  # shares, then the ends of each one's own 95% interval
+    # Shares, then the ends of each one's own 95% interval.
+    qini_band: Array = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

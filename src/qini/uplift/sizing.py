@@ -65,6 +65,8 @@ def plan(
         raise InputError(f"base_rate plus uplift is {rates[1]:g}, which is no rate. Give 0.01 for one point.")
     break_even = check_number("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
     break_even /= check_number("value", value, hint="Give the value of one response")
+    if break_even > 1e30:
+        raise InputError("cost is too large beside value to compute with. State both in the same currency.")
     shares, side = np.array([1 - treated_share, treated_share]), math.copysign(1, uplift - break_even)
 
     def clearance(seen: Array, arms: Array) -> float:
@@ -79,9 +81,8 @@ def plan(
         # The interval's width varies from sample to sample along with its centre.
         steps = np.diag(np.sqrt(rates * (1 - rates) / arms)) / 100
         swings = [50 * (clearance(rates + step, arms) - clearance(rates - step, arms)) for step in steps]
-        return arms.min() >= 10 and clearance(rates, arms) >= NormalDist().inv_cdf(power) * math.hypot(
-            *swings
-        )
+        needed = NormalDist().inv_cdf(power) * math.hypot(*swings)
+        return arms.min() >= 10 and clearance(rates, arms) >= needed
 
     people = bisect_left(range(_MOST_PEOPLE), True, lo=2, key=is_enough)
     if people == _MOST_PEOPLE:

@@ -55,10 +55,8 @@ class Views:
     def ranking(self, place: int) -> Ranking:
         """By one of the experiment's scores."""
         experiment, views = self.experiment, (self.curves, self.gains, self.effects.rows)
-        score, lot = (
-            experiment.scores[place],
-            Lot(experiment.rows, experiment.propensity, len(experiment.scores)),
-        )
+        score = experiment.scores[place]
+        lot = Lot(experiment.rows, experiment.propensity, len(experiment.scores))
         curves, gains, effects = (
             self._samplings.setdefault(id(rows), Sampling(rows, self.clusters)) for rows in views
         )

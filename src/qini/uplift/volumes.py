@@ -7,13 +7,14 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.cells import Statistic, unit_powers
 from qini.core.cuts import rises
+from qini.core.design import FEWEST_UNITS
 from qini.core.outline import Outline
 from qini.core.tally import Order, Tally
 from qini.uplift.heights import UPLIFT
 
-# Nothing is read off less of an arm than this many equally weighted rows, or clusters.
-FEWEST_ROWS, FEWEST_CLUSTERS = 10, 4
-TOO_THIN = f"an arm has fewer than {FEWEST_ROWS} rows' or {FEWEST_CLUSTERS} clusters' worth of weight"
+# Nothing is read off less of an arm than this many equally weighted rows.
+FEWEST_ROWS = 10
+TOO_THIN = f"an arm has fewer than {FEWEST_ROWS} rows' or {FEWEST_UNITS} clusters' worth of weight"
 
 _GRID = np.array([1, 2, *range(5, 100, 5)]) / 100
 _LARGE_GROUP = 0.01
@@ -54,7 +55,7 @@ def has_both_arms(gains: Statistic, sizes: Array) -> Array:
     usable = enough(np.einsum("ag,ags->as", gains.cells.squares.sums[0], leverage**2), FEWEST_ROWS)
     if clusters is not None and clusters.are_few:
         alone = [unit_powers(gains.cells, leverage * arm[:, None, None])[0] for arm in np.eye(2)]
-        usable &= enough(np.array(alone), FEWEST_CLUSTERS)
+        usable &= enough(np.array(alone), FEWEST_UNITS)
     return usable
 
 
