@@ -51,7 +51,7 @@ def refusals(runs, rows, treated, clusters, tilt=0.0, told=False):
         if told:
             data["p"], options["propensity"] = treated + tilt * (shared - 0.5), "p"
         report = uplift.evaluate(data, outcome="y", treatment="t", scores=["a", "b", "c"], **options)
-        refused += bool(report.experiment.unbalanced_scores)
+        refused += report.experiment.is_unsound
     return refused / runs
 
 

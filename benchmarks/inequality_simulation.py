@@ -8,7 +8,17 @@ from scipy.special import ndtr, ndtri
 from qini import inequality
 
 MEASURES = ["gini", "theil", "atkinson", "s80_s20", "palma"]
-HEADER = ["Sample", "Gini", "Gini by ± 1.96 se", "Theil", "Atkinson", "S80/S20", "Palma", "False differences"]
+HEADER = [
+    "Sample",
+    "Gini",
+    "Gini by ± 1.96 se",
+    "Theil",
+    "Atkinson",
+    "S80/S20",
+    "Palma",
+    "False differences",
+    "No interval",
+]
 
 
 @dataclass(frozen=True)
@@ -64,6 +74,8 @@ def study(design, runs):
     truth, outcomes = design.truth(), []
     for seed in range(runs):
         report = design.evaluate(seed)
+        if report.gini.low is None:
+            continue
         covered = [
             getattr(report, name).low <= truth[name] <= getattr(report, name).high for name in MEASURES
         ]
@@ -73,4 +85,5 @@ def study(design, runs):
     target = 0.87 if design.rows // design.cluster_size < 200 else 0.91
     missed = [f"the Gini's interval covers {rates[0]:.1%}"] * bool(rates[0] < target)
     missed += [f"{rates[-1]:.1%} false differences"] * bool(rates[-1] > 0.065)
-    return [str(design), *(f"{rate:.1%}" for rate in rates)], missed
+    missed += ["over 3% have no interval"] * (len(outcomes) < 0.97 * runs)
+    return [str(design), *(f"{rate:.1%}" for rate in [*rates, 1 - len(outcomes) / runs])], missed

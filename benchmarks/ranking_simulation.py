@@ -11,7 +11,7 @@ from scipy.special import ndtr
 from qini import ranking
 
 NOISE = {"sharp": 0.5, "blurred": 1.2}
-HEADER = ["Sample", "Sharp model", "Blurred model", "Their difference"]
+HEADER = ["Sample", "Sharp model", "Blurred model", "Their difference", "No interval"]
 
 
 @dataclass(frozen=True)
@@ -79,9 +79,12 @@ def study(design, runs, slack=0.0):
     for seed in range(runs):
         report = design.evaluate(seed)
         estimates = [*(model.gini for model in report.models.values()), report.comparisons[0].difference]
+        if any(estimate.low is None for estimate in estimates):
+            continue
         outcomes.append(
             [e.low <= t <= e.high for e, t in zip(estimates, [sharp, blurred, sharp - blurred], strict=True)]
         )
     rates = np.mean(outcomes, axis=0)
     missed = [f"covers {rate:.1%}" for rate in rates if not 0.93 - slack <= rate <= 0.97 + slack]
-    return [str(design), *(f"{rate:.1%}" for rate in rates)], missed
+    missed += ["over 3% have no interval"] * (len(outcomes) < 0.97 * runs)
+    return [str(design), *(f"{rate:.1%}" for rate in [*rates, 1 - len(outcomes) / runs])], missed
