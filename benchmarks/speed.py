@@ -63,8 +63,12 @@ def measure(make, table, is_command, known_peer):
     return times.get("qini", first), returned if is_command else peak.bytes, peer, times[peer]
 
 
+def milliseconds(seconds):
+    return f"{float(f'{seconds * 1000:.3g}'):,g}"
+
+
 def cell(seconds, peer, theirs):
-    shown = f"{float(f'{seconds * 1000:.3g}'):,g}"
+    shown = milliseconds(seconds)
     if peer == SORT:
         return f"{shown} ({float(f'{seconds / theirs:.2g}'):,g} sorts)"
     ratio = f"{float(f'{theirs / seconds:.2g}'):,g}x"
@@ -80,7 +84,7 @@ def main():
     warnings.simplefilter("ignore")  # the peers' deprecations
     logging.disable()  # and their remarks
     import speed_commands
-    from speed_cases import CASES
+    from speed_cases import CASES, without_rows
     from speed_inputs import plain
 
     print(f"Python {platform.python_version()}, NumPy {metadata.version('numpy')}, {os.cpu_count()} cores\n")
@@ -99,6 +103,9 @@ def main():
             named = ", then ".join(peer for peer in dict.fromkeys(peers[1:]) if peer != SORT)
             memory = peak / arguments.rows[-1]
             print(f"| `{name}` | {kind} | {named} | {' | '.join(cells)} | {memory:.0f} |", flush=True)
+        if not arguments.pattern:
+            times = race(without_rows(Path(folder)) | speed_commands.without_rows(Path(folder)), 5)
+            print("", ", ".join(f"`{name}` {milliseconds(own)}" for name, own in times.items()), sep="\n")
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ import sklift.metrics as scikit_uplift
 from inequality.atkinson import atkinson
 from inequality.gini import Gini
 from inequality.schutz import Schutz
-from inequality.theil import Theil, TheilD
+from inequality.theil import Theil
 from inequality.wolfson import lorenz_curve
 from scipy import stats
 
@@ -165,7 +165,6 @@ incomes("entropy", SciPy=stats.entropy)
 for name in "generalized_lorenz_curve mean_log_deviation generalized_entropy palma s80_s20 top_share".split():  # noqa: SIM905
     incomes(name)
 simple(inequality, "concentration_index", "income score")
-simple(inequality, "from_groups", "sampling income")
 
 _SURVEY = {"weight": "sampling", "strata": "region", "cluster": "home"}
 _SURVEYS = {
@@ -178,12 +177,10 @@ _SURVEYS = {
 
 @case("inequality.evaluate", *_SURVEYS)
 def _(table, kind):
-    data, peers = pd.DataFrame(table, copy=False), {}
+    data = pd.DataFrame(table, copy=False)
     if "text" in kind:
         data["name"] = pd.Series([f"Region {place}" for place in range(10)]).array.take(table["region"])
-    if kind == "10,000 groups" and len(data) < 10**6:  # its time grows with rows times groups
-        peers["PySAL"] = partial(TheilD, table["income"], table["group"])
-    return partial(inequality.evaluate, data, value="income", **_SURVEYS[kind]), peers
+    return partial(inequality.evaluate, data, value="income", **_SURVEYS[kind]), {}
 
 
 @case("ranking.auc", *_SHAPES, *_FRAMES, *_TEXT)
@@ -261,3 +258,20 @@ def _(table, _):
 
 
 simple(trees, "pessimistic_qini", "y score w")
+
+
+def without_rows(folder):
+    """Calls whose work does not grow with any rows."""
+    people, file = uplift.reference_population(), folder / "saved.json"
+    report = uplift.evaluate(people, outcome="outcome", treatment="treated", scores=["model", "random"])
+    forest = trees.UpliftForest().fit({"x": people["model"]}, people["outcome"], people["treated"])
+    deciles = [2.5, 4, 5, 6, 7, 8.5, 10, 12, 16, 29]
+    return {
+        "uplift.plan": partial(uplift.plan, base_rate=0.05, uplift=0.01),
+        "inequality.from_groups": partial(inequality.from_groups, income=deciles),
+        "inequality.from_brackets": partial(inequality.from_brackets, np.arange(10) ** 2, deciles),
+        "inequality.from_distribution": partial(inequality.from_distribution, stats.lognorm(0.8)),
+        "to_html": report.to_html,
+        "trees.save": partial(trees.save, forest, file),
+        "trees.load": partial(trees.load, file),
+    }

@@ -65,6 +65,11 @@ def cases(folder):
         yield f"qini {own[0].split()[0]}", kind, lambda table, own=own: prepare(*own, table=table)
 
 
+def without_rows(folder):
+    commands = {"qini plan": "plan --base-rate 0.05 --uplift 0.01", "qini demo": "demo"}
+    return {name: partial(_run, folder, QINI, *words.split()) for name, words in commands.items()}
+
+
 def _run(folder, *arguments, out="printed.txt"):
     # A child of this large process would inherit its high-water mark. GNU time's child does not.
     with (folder / out).open("w") as printed:

@@ -27,10 +27,16 @@ def dot(a: Array, b: Array) -> float:
 
 def power_sums(values: Array) -> Array:
     """Of squares, cubes and fourth powers."""
-    if len(values) > _ONE_THREAD:
-        return np.sum([power_sums(values[block]) for block in blocks(len(values), _ONE_THREAD)], axis=0)
-    squares = values * values
-    return np.array([values.dot(values), squares.dot(values), squares.dot(squares)])
+    second = third = fourth = 0.0
+    for start in range(0, len(values), _ONE_THREAD):
+        part = values[start : start + _ONE_THREAD]
+        squares = part * part
+        second, third, fourth = (
+            second + part.dot(part),
+            third + squares.dot(part),
+            fourth + squares.dot(squares),
+        )
+    return np.array([second, third, fourth])
 
 
 def extent(values: Array) -> tuple[Any, Any]:

@@ -114,16 +114,21 @@ class Part:
     def noise(self, totals: Array, caution: Caution) -> Noise:
         return caution.noise(self.variance(totals), self.powers(totals))
 
-    def effective_count(self, shares: Array) -> float:
-        """How many equal units would be worth as much as these, given their shares of some total."""
-        return (1 + 1e-9) / float(self.powers(shares)[0])
+    def effective_count(self, totals: Array) -> float:
+        """How many equal units would be worth as much as these, which hold no less than nothing."""
+        squares = float(np.sum(self._by_stratum(totals)[2]))
+        return (1 + 1e-9) * float(totals.sum()) ** 2 / squares if squares else 0.0
 
     def _by_stratum(self, totals: Array) -> tuple[Any, Any, Any]:
         """Each stratum's size, and its sums of the totals and of their squares."""
         if len(self.design.sizes) == 1:
             return int(self.design.sizes[0]), float(totals.sum()), dot(totals, totals)
         met, starts = self._strata
-        return self.design.sizes[met], np.add.reduceat(totals, starts), np.add.reduceat(totals**2, starts)
+        return (
+            self.design.sizes[met],
+            np.add.reduceat(totals, starts),
+            np.add.reduceat(totals * totals, starts),
+        )
 
     def powers(self, totals: Array) -> Array:
         """The sums of their squares, cubes and fourth powers."""

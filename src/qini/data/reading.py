@@ -56,7 +56,8 @@ def _of_two_labels(text: Any) -> tuple[Array, list[Any]] | None:
 
 def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
     # Asked in their own way, pandas and Polars answer several times sooner.
-    values = np.asarray(given.to_numpy() if hasattr(given, "is_unique") else given)
+    is_series = hasattr(given, "factorize") or hasattr(given, "to_physical")
+    values = np.asarray(given.to_numpy() if is_series else given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:

@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import Array, dot, extent
 from qini.core.concentration import Lineup
 from qini.core.errors import Undefined
 from qini.core.intervals import Z
@@ -90,7 +90,7 @@ class GroupSplit:
         )
 
     def _entropy_between(self, alpha: float) -> Linearized:
-        people, groups = self._whole.incomes, Incomes.of(self._means)
+        people, groups = self._whole.incomes, Incomes.of(self._means, *extent(self._means.value))
         terms = entropy_terms(groups, alpha)
         # A group whose mean is zero has an infinite slope, but nobody in it differs from that mean.
         slopes = np.nan_to_num(entropy_slopes(groups, alpha), neginf=0).take(self._group)

@@ -62,15 +62,16 @@ class Domain:
     @cached_property
     def incomes(self) -> Incomes:
         value = self.lineup.rows.value
-        return Incomes.of(self.lineup.rows, (float(value[0]), float(value[-1])))
+        return Incomes.of(self.lineup.rows, float(value[0]), float(value[-1]))
 
     @cached_property
     def effective_units(self) -> tuple[float, float]:
         """How many equal units the weight is worth, and how many the total is."""
-        rows = self.lineup.rows
-        held = self.part.totals(np.abs(rows.value) * rows.shares)
-        people = self.part.effective_count(self._people_and_income[0])
-        return people, self.part.effective_count(held / total) if (total := held.sum()) else people
+        people, excess = self._people_and_income
+        held = people * self._mean.value
+        held += excess
+        count = self.part.effective_count(people)
+        return count, self.part.effective_count(np.abs(held, out=held)) or count
 
     @cached_property
     def has_intervals(self) -> bool:
@@ -104,7 +105,7 @@ class Domain:
                 indexes.generalized_entropy(self.incomes, wanted.alpha)
             ),
             "atkinson": lambda: self.summed(indexes.atkinson(self.incomes, wanted.epsilon)),
-            "hoover": lambda: self.summed(indexes.hoover_index(self.incomes)),
+            "hoover": lambda: self.summed(indexes.hoover(self.incomes)),
         }
         makers |= {name: partial(ratio, *fractions) for name, fractions in RATIOS.items()}
         makers |= {f"top {top:g}": partial(top_share, top) for top in wanted.top}
@@ -142,7 +143,7 @@ class Domain:
             raise Undefined(f"it is infinite, because {cause}")
         if index.terms is None:
             return Estimate.bare(index.value)
-        totals = self.part.totals(index.terms(self.incomes) * self.lineup.rows.shares)
+        totals = self.part.totals(index.terms * self.lineup.rows.shares)
         totals -= np.array([index.centre, index.elasticity / self._mean.value]) @ self._people_and_income
         return Linearized(index.value, totals)
 

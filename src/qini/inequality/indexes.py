@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, blocks, dot, extent
+from qini.core.arrays import BLOCK, Array, blocks, dot
 from qini.core.errors import Undefined
 from qini.core.tally import Rows
 from qini.core.threads import in_threads, threads_for
@@ -22,7 +22,7 @@ class Index:
     """A row's influence is its share of the weight times `term - centre - elasticity * excess`."""
 
     value: float
-    terms: Callable[["Incomes"], Array] | None = None  # None where the value is at a limit
+    terms: Array | None = None  # None where the value is at a limit, or is all that is wanted
     centre: float = 0.0
     elasticity: float = 0.0  # how much the value falls as the mean alone grows by a fraction
 
@@ -40,23 +40,25 @@ class Incomes:
     rows: Rows
     mean: float
     least: float
+    keeps_terms: bool = True
 
     @classmethod
-    def of(cls, rows: Rows, ends: tuple[float, float] | None = None) -> "Incomes":
-        least, most = ends or map(float, extent(rows.value))
-        return cls(rows, check_mean(least if least == most else rows.average(rows.value), least), least)
+    def of(cls, rows: Rows, least: float, most: float, *, keeps_terms: bool = True) -> "Incomes":
+        mean = check_mean(least if least == most else rows.average(rows.value), least)
+        return cls(rows, mean, least, keeps_terms)
 
-    def average(self, terms: Callable[["Incomes"], Array]) -> float:
-        """A stretch at a time, so that the steps to the terms stay in cache."""
+    def average(self, terms_of: Callable[["Incomes"], Array]) -> tuple[float, Array | None]:
+        """And the terms, if they are kept. If not, they are made a stretch at a time, in cache."""
         rows = self.rows
-        if len(rows) <= _STRETCH:
-            return rows.average(terms(self))
+        if self.keeps_terms:
+            terms = terms_of(self)
+            return rows.average(terms), terms
 
         def part(stretch: slice) -> float:
-            own = terms(Incomes(rows[stretch], self.mean, self.least))
+            own = terms_of(Incomes(rows[stretch], self.mean, self.least))
             return float(own.sum()) / len(rows) if rows.weight is None else dot(own, rows.shares[stretch])
 
-        return sum(in_threads(part, blocks(len(rows), _STRETCH), threads_for(len(rows))))
+        return sum(in_threads(part, blocks(len(rows), _STRETCH), threads_for(len(rows)))), None
 
     @cached_property
     def relative(self) -> Array:
@@ -103,8 +105,7 @@ def entropy_slopes(incomes: Incomes, alpha: float) -> Array:
 
 
 def generalized_entropy(incomes: Incomes, alpha: float) -> Index:
-    terms = partial(entropy_terms, alpha=alpha)
-    value = incomes.average(terms)
+    value, terms = incomes.average(partial(entropy_terms, alpha=alpha))
     return Index(value, terms, value, alpha * value)
 
 
@@ -120,29 +121,25 @@ def atkinson(incomes: Incomes, epsilon: float) -> Index:
             return own.logs
         return (own.rows.value if epsilon < 1 else pivot / own.rows.value) ** abs(1 - epsilon)
 
-    centre = incomes.average(utility)
+    centre, terms = incomes.average(utility)
     if epsilon == 1:
         equivalent = math.exp(centre)
         scale = -equivalent
     else:
         equivalent = math.exp(math.log(centre) / (1 - epsilon) + math.log(pivot) - math.log(incomes.mean))
         scale = equivalent / (centre * (epsilon - 1))
-    return Index(max(0.0, 1 - equivalent), lambda own: utility(own) * scale, centre * scale, -equivalent)
+    return Index(
+        max(0.0, 1 - equivalent), None if terms is None else terms * scale, centre * scale, -equivalent
+    )
 
 
-def hoover(incomes: Incomes) -> float:
-    return incomes.average(_above_the_mean)
-
-
-def hoover_index(incomes: Incomes) -> Index:
+def hoover(incomes: Incomes) -> Index:
+    value, terms = incomes.average(lambda own: np.maximum(own.excess, 0))
+    if terms is None:
+        return Index(value)
     # Those at the mean, but for rounding, sit on a corner and count half.
     sides = (incomes.excess > _ROUNDING).view(np.int8) + (incomes.excess >= -_ROUNDING)
-    value = hoover(incomes)
-    return Index(value, _above_the_mean, value, value + incomes.rows.average(sides) / 2)
-
-
-def _above_the_mean(incomes: Incomes) -> Array:
-    return np.maximum(incomes.excess, 0)
+    return Index(value, terms, value, value + incomes.rows.average(sides) / 2)
 
 
 def shannon(counts: Array) -> float:

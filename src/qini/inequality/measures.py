@@ -85,7 +85,7 @@ def atkinson(values: Any, *, epsilon: float = 0.5, weight: Any = None) -> float:
 @nan_if_undefined
 def hoover(values: Any, *, weight: Any = None) -> float:
     """The part of the total that would have to move to make all equal."""
-    return indexes.hoover(_incomes(values, weight))
+    return indexes.hoover(_incomes(values, weight)).value
 
 
 @nan_if_undefined
@@ -145,7 +145,7 @@ def _amounts(values: Any, weight: Any) -> tuple[Rows, float]:
 def _incomes(values: Any, weight: Any) -> Incomes:
     records = Records.of_arguments(weight, values=values)
     (rows, unit), (least, most) = records.amounts("values"), records.numbers("values").extent
-    return Incomes.of(rows, (least / unit, most / unit))
+    return Incomes.of(rows, least / unit, most / unit, keeps_terms=False)
 
 
 def _ratio(values: Any, weight: Any, top: float, bottom: float) -> float:

@@ -4,23 +4,25 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.arrays import Array, extent
+from qini.core.arrays import Array, dot, extent
 from qini.core.errors import Undefined
 from qini.core.tally import Rows, Tally
+
+_LIGHT = 1e-4  # of the weight: a lighter class would lose digits
 
 
 def rankable(rows: Rows) -> Rows:
     """Rows for a measure that is relative to a perfect ranking, if there is anything to rank.
 
-    No such measure depends on a class's total weight, or on where amounts start. Making the classes
-    equally heavy, or centring the amounts, keeps what little varies from being lost in rounding.
+    No such measure depends on a class's total weight, or on where amounts start. Making a light
+    class heavier, or centring the amounts, keeps what little varies from being lost in rounding.
     """
     least, most = extent(rows.value)
     if least == most:
         raise Undefined("the outcome has only one class" if rows.is_binary else "all outcomes are equal")
     if not rows.is_binary:
         return replace(rows, value=rows.value - rows.average(rows.value))
-    if rows.weight is None:
+    if rows.weight is None or _LIGHT < dot(rows.weight, rows.value) / rows.weight.sum() < 1 - _LIGHT:
         return rows
     classes = rows.value.astype(np.intp)
     return replace(rows, weight=rows.weight * (1 / np.bincount(classes, rows.weight)).take(classes))

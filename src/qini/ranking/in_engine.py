@@ -102,7 +102,7 @@ class EngineRankings(Rankings):
             yield outcome, Binned.of(len(bins.key), error, surest)
 
     def _best_lead(self, judge: Judge, place: int) -> float:
-        """On the tallies' scale. The judge's is of two classes made equally heavy."""
+        """On the tallies' scale. The judge's may be of two classes made equally heavy."""
         if not self._is_binary:
             return judge.best_lead.value
         cells = self._tallied[place].cells

@@ -126,12 +126,8 @@ class Judge:
 
     def _units_that_differ(self) -> float:
         """The effective number that hold the outcomes above the least, or those below the greatest."""
-        rows, counts = self._rows, []
-        value = rows.value.astype(float, copy=False)
-        for end in extent(value):
-            held = self._part.totals(np.abs(value - end) * rows.shares)
-            counts.append(self._part.effective_count(held / total) if (total := held.sum()) else 0.0)
-        return min(counts)
+        part, value, shares = self._part, self._rows.value.astype(float, copy=False), self._rows.shares
+        return min(part.effective_count(part.totals(np.abs(value - end) * shares)) for end in extent(value))
 
     def _noise(self, statistic: Linearized, as_delong: bool) -> Noise:
         if as_delong:

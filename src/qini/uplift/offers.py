@@ -11,7 +11,7 @@ from qini.core.arrays import Array, dot
 from qini.core.cells import Sampling
 from qini.core.clusters import Clusters
 from qini.core.compare import judge_gap
-from qini.core.design import FEWEST_UNITS, Caution
+from qini.core.design import FEWEST_UNITS, Caution, Design
 from qini.core.errors import InputError, within_floats
 from qini.core.intervals import Noise, holm, interval, p_value
 from qini.core.linearized import Linearized
@@ -160,11 +160,11 @@ class _Curves:
                 self._alone[offer] = Path(steps, effects[[0, place + 1]], shares, self._everyone)
         # How many equally weighted rows, and clusters, the thinnest arm is worth.
         by_arm = [shares * (trial.arm == arm) for arm in range(len(offers) + 1)]
-        self._rows = min(map(_effective_count, by_arm))
+        self._rows = min(map(Design.of(len(shares)).part().effective_count, by_arm))
         self._clusters = (
             math.inf
             if trial.records.sample.column("cluster") is None
-            else min(_effective_count(self._everyone.totals(own)) for own in by_arm)
+            else min(self._everyone.effective_count(self._everyone.totals(own)) for own in by_arm)
         )
 
     def allocations(self, budgets: list[float], audience: float) -> list[Allocation]:
@@ -214,10 +214,6 @@ class _Curves:
 
     def _estimate(self, gain: Linearized) -> Estimate:
         return interval(gain.value, self._noise(gain))
-
-
-def _effective_count(weights: Array) -> float:
-    return float(weights.sum() ** 2 / dot(weights, weights)) * (1 + 1e-9)
 
 
 def _unmeasured(allocation: Allocation, reason: str) -> Allocation:
