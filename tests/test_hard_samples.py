@@ -125,6 +125,18 @@ def test_a_score_made_from_the_outcome_gets_no_decision(rng, leak, rate, table):
     assert "can be read off" in offers.allocations[0].gain.reason
 
 
+@pytest.mark.parametrize("as_text", [False, True])
+@pytest.mark.parametrize(("leak", "rate"), list(zip(LEAKS, [0.1, 0.03, 0.5], strict=True)))
+def test_a_feature_made_from_the_outcome_is_named_and_leaves_the_model_undecided(rng, leak, rate, as_text):
+    y, t = rng.random(2000) < rate, rng.random(2000) < 0.5
+    late = np.where(LEAKS[leak](y, t), "a", "b") if as_text else LEAKS[leak](y, t) + 0.01 * rng.random(2000)
+    data = {"y": y, "t": t, "late": late, "age": rng.random(2000)}
+    report = trees.fit(data, outcome="y", treatment="t", features=["late", "age"], cost=0.01)
+    assert [own.name for own in report.features if own.gives_away_the_outcome] == ["late"]
+    assert report.decision.verdict == report.model.policy.verdict == "undecided"
+    assert str(report).startswith("Do not rely on this")
+
+
 def test_a_score_made_from_rare_spending_gets_no_decision(rng):
     spend, t = (rng.random(10_000) < 0.015) * rng.lognormal(3, 1, 10_000), rng.random(10_000) < 0.5
     data = {"y": spend, "t": t, "s": spend * t + 0.01 * rng.random(10_000)}

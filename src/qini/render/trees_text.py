@@ -32,6 +32,11 @@ def sections(result: Segments | FitReport) -> list[Blocks]:
 
 
 def leaks(report: FitReport) -> Blocks:
+    if telling := [own.name for own in report.features if own.gives_away_the_outcome]:
+        return paragraph(
+            f"Do not rely on this: the outcome can be read off {', '.join(telling)} almost exactly. Leave "
+            "out any feature that was measured after treatment."
+        )
     if not (names := [own.name for own in report.features if own.differs_between_arms]):
         return []
     return paragraph(

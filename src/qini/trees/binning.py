@@ -41,7 +41,7 @@ class Feature:
     def of(cls, name: str, column: Column, is_category: bool) -> "Feature":
         if is_category or _holds_categories(column):
             return cls._of_categories(name, column.coded())
-        ordered = np.sort(_numbers(column))
+        ordered = np.sort(numbers_or_nan(column))
         known = ordered[: np.searchsorted(ordered, np.nan)]
         is_flag = len(known) > 0 and replace(column, values=known, items=None).as_flags() is not None
         words = _flag_words(column) if is_flag else None
@@ -65,7 +65,7 @@ class Feature:
     def cut(self, column: Column) -> Array:
         """Each row's bin."""
         if self.categories is None:
-            return _bins_of_numbers(_numbers(column), np.array(self.edges, float))
+            return _bins_of_numbers(numbers_or_nan(column), np.array(self.edges, float))
         column = column.coded()
         known = {_kind(name): place for place, name in enumerate(self.categories, start=2)}
         bins = [
@@ -143,7 +143,7 @@ def _holds_categories(column: Column) -> bool:
     return bool(is_text.any())
 
 
-def _numbers(column: Column) -> Array:
+def numbers_or_nan(column: Column) -> Array:
     """Finite, or NaN where missing."""
     missing = column.missing()
     if missing is None:

@@ -1,7 +1,7 @@
 """The whole job: from an experiment with features to a validated decision, segments and a model."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from qini.data.names import fold as folded
 from qini.data.names import title
 from qini.data.options import check_whole
 from qini.trees.forest import UpliftForest
-from qini.trees.leaks import differ_between_arms
+from qini.trees.leaks import differ_between_arms, give_away_the_outcome
 from qini.trees.model import Model, Policy
 from qini.trees.options import category_places, thread_count
 from qini.trees.segments import Segments
@@ -36,6 +36,7 @@ class FeatureUse:
     rows_missing: int
     rows_pooled: int  # of rare categories
     differs_between_arms: bool  # as one measured after treatment may
+    gives_away_the_outcome: bool
 
 
 @dataclass(frozen=True, repr=False)
@@ -103,17 +104,20 @@ def fit(
 
     is_taken = "forest" in {folded(name) for name in names.values()}
     report = judge({"uplift forest" if is_taken else "forest": scores})
-    decision, uses = report.decision, _uses(training, forest)
-    verdict = "undecided" if any(use.differs_between_arms for use in uses) else decision.verdict
+    decision, uses = report.decision, _uses(training, forest, give_away_the_outcome(training, table, used))
+    if any(use.differs_between_arms or use.gives_away_the_outcome for use in uses):
+        reason = "A feature seems to have been measured after treatment."
+        reason = decision.reason if report.experiment.is_unsound else reason
+        decision = replace(decision, verdict="undecided", reason=reason, by_cost=[])
     policy = Policy(
-        verdict,
+        decision.verdict,
         decision.share,
         decision.threshold,
         decision.treated_at_threshold,
         report.terms.share,
     )
     return FitReport(
-        **vars(report),
+        **vars(report) | {"decision": decision},
         folds=folds,
         segments=tree.segments_,
         features=uses,
@@ -140,7 +144,7 @@ def _cross_fitted(forest: UpliftForest, training: Training, fold: Array, folds: 
     return scores
 
 
-def _uses(training: Training, forest: UpliftForest) -> list[FeatureUse]:
+def _uses(training: Training, forest: UpliftForest, telling: list[bool]) -> list[FeatureUse]:
     found = training.binning.features, forest.feature_importances_.tolist(), differ_between_arms(training)
     uses = [
         FeatureUse(
@@ -150,8 +154,9 @@ def _uses(training: Training, forest: UpliftForest) -> list[FeatureUse]:
             own.rows_missing,
             own.rows_pooled,
             differs,
+            tells,
         )
-        for own, share, differs in zip(*found, strict=True)
+        for own, share, differs, tells in zip(*found, telling, strict=True)
     ]
     return sorted(uses, key=lambda use: -use.importance)
 

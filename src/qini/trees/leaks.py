@@ -1,11 +1,14 @@
-"""Features that differ between the arms. What was known before a lot was drawn does not."""
+"""Features that were measured after treatment, as shown by their arms or their outcomes."""
 
 import numpy as np
 from scipy.special import ndtri
 
 from qini.core.arrays import Array
-from qini.trees.binning import Feature
+from qini.core.tally import Order, Rows
+from qini.data.features import FeatureTable
+from qini.trees.binning import Feature, numbers_or_nan
 from qini.trees.training import Training
+from qini.uplift.leaks import gives_away_the_outcome
 
 _FALSE_ALARMS = 0.001  # over all features
 _POOLS = 2000  # a union of independent units is a unit too, and this many show a variance well
@@ -33,3 +36,21 @@ def differ_between_arms(training: Training) -> list[bool]:
         return bool((sums[0].sum(axis=0) ** 2 > bar * variance)[shares < 1 - 1e-9].any())
 
     return list(map(differs, features, training.bins.T))
+
+
+def give_away_the_outcome(training: Training, table: FeatureTable, used: Array) -> list[bool]:
+    """For each feature. `used` is a mask of the table's rows that are in `training`."""
+    if not training.is_binary:
+        return [False] * len(table.names)
+    rows = Rows(training.value == 1, training.weight, training.is_treated.view(np.uint8), arms=2)
+    squares = np.bincount(rows.arm, training.weight**2)
+
+    def key(place: int) -> Array:
+        if training.binning.features[place].categories is None:  # its bins would blur a rare outcome
+            return np.nan_to_num(numbers_or_nan(table.column(place).take(used))[training.order], nan=-np.inf)
+        bins = training.bins[:, place]
+        return (np.bincount(bins, training.value) / np.bincount(bins).clip(1)).take(bins)
+
+    return [
+        gives_away_the_outcome(Order.of(key(own)).tally(rows), squares) for own in range(len(table.names))
+    ]

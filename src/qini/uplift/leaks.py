@@ -2,17 +2,21 @@
 
 import numpy as np
 
+from qini.core.arrays import Array
 from qini.core.outline import Outline
+from qini.core.tally import Tally
 
 OR_A_LEAK = "or check that no score was made from these people's outcomes or arms"
 _FEWEST_OF_THE_RARER = 10  # rows' worth of weight, so that chance cannot line them up
 _MOST_MISPLACED = 0.05  # of that weight
 
 
-def gives_away_the_outcome(outline: Outline) -> bool:
-    """Of a 0/1 outcome: whether, in either arm, one cut parts nearly all responders from the others."""
-    squares = outline.cells.squares.sums[0].sum(axis=1)
-    for weight, hits, squared in zip(*outline.tally.sums, squares, strict=True):
+def gives_away_the_outcome(tally: Tally, squares: Array) -> bool:
+    """Of a 0/1 outcome: whether, in either arm, one cut parts nearly all responders from the others.
+
+    `squares` holds each arm's sum of squared weights.
+    """
+    for weight, hits, squared in zip(*tally.sums, squares, strict=True):
         misses = weight - hits
         rarer = min(hits[-1], misses[-1])
         lead = hits - misses
@@ -21,6 +25,10 @@ def gives_away_the_outcome(outline: Outline) -> bool:
         if is_enough and misplaced <= _MOST_MISPLACED * rarer:
             return True
     return False
+
+
+def is_leaking(outline: Outline) -> bool:
+    return gives_away_the_outcome(outline.tally, outline.cells.squares.sums[0].sum(axis=1))
 
 
 def leak_fault(scores: list[str]) -> str:

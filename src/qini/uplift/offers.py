@@ -24,7 +24,7 @@ from qini.data.offers import Amount, OfferTrial, check_offers
 from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
 from qini.uplift.balance import CUTS, Lot
-from qini.uplift.leaks import OR_A_LEAK, gives_away_the_outcome, leak_fault
+from qini.uplift.leaks import OR_A_LEAK, is_leaking, leak_fault
 from qini.uplift.upgrades import Path, Steps
 from qini.uplift.volumes import FEWEST_ROWS, TOO_THIN
 
@@ -263,9 +263,7 @@ def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
     if trial.chances is not None:
         chances = trial.chances[offer + 1, pair] / trial.chances[[0, offer + 1]].sum(axis=0)[pair]
     outline = Outline.of(Order.of(rewards[offer, pair]), Sampling(rows, clusters), {}, CUTS)
-    return Lot(rows, chances, len(rewards)).is_contradicted(
-        outline.merged_around(CUTS)
-    ), gives_away_the_outcome(outline)
+    return Lot(rows, chances, len(rewards)).is_contradicted(outline.merged_around(CUTS)), is_leaking(outline)
 
 
 def _plain(amount: Amount) -> Amount:

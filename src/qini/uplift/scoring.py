@@ -15,7 +15,7 @@ from qini.uplift.balance import CUTS
 from qini.uplift.bands import STOPS, Bands
 from qini.uplift.coefficients import Coefficients
 from qini.uplift.heights import QINI
-from qini.uplift.leaks import gives_away_the_outcome
+from qini.uplift.leaks import is_leaking
 from qini.uplift.rate import Rate
 from qini.uplift.views import Views
 from qini.uplift.volumes import Volumes, shares_to_try
@@ -73,7 +73,7 @@ class Scorer:
             qini_band=qini_band,
             bands=Bands.of(ranking.score, merged, fine),
             is_unbalanced=ranking.lot.is_contradicted(merged),
-            is_leaking=self._views.is_binary and gives_away_the_outcome(outlines[id(curves)]),
+            is_leaking=self._views.is_binary and is_leaking(outlines[id(curves)]),
         )
 
     def _qini_picture(self, outline: Outline, merged: Outline | None) -> tuple[Curve, Array]:
