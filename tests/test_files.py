@@ -161,3 +161,9 @@ def test_standard_input_and_a_name_that_looks_like_a_query(frame):
     arguments = ["ranking", "-", "--outcome=spend", f"--score={name}", "--json"]
     printed = CliRunner().invoke(main, arguments, input=frame.to_csv(), catch_exceptions=False).stdout
     assert json.loads(printed) == ranking.evaluate(frame, outcome="spend", scores=name).to_dict()
+
+
+def test_numbers_far_below_words_are_read_as_at_the_top(tmp_path):
+    (tmp_path / "x.csv").write_text("x,z\n" + "no,1\n" * 40 + '"1,200",1\n"2,500.5",1\nNA,1\n3000,1\n')
+    report = inequality.evaluate(tmp_path / "x.csv", value="x", drop_missing=True)
+    assert (report.mean.value, report.rows_dropped) == (pytest.approx(6700.5 / 43), 1)

@@ -153,6 +153,24 @@ def test_a_very_good_honest_score_is_not_taken_for_a_leak(rng):
     )
 
 
+@pytest.mark.parametrize("effect", [0.01, 0.3])
+def test_an_outcome_that_an_honest_score_foretells_in_one_arm_is_no_leak(rng, effect):
+    subscribes, t = rng.random(4000) < 0.4, rng.random(4000) < 0.5
+    y = rng.random(4000) < np.where(subscribes, 0.98, 0.003 + effect * t)
+    report = uplift.evaluate({"y": y, "t": t, "s": ~subscribes}, outcome="y", treatment="t", scores="s")
+    assert not report.experiment.is_unsound
+
+
+def test_losses_that_net_to_zero_have_no_curve():
+    data = {"y": [1, -1, 1, -1], "s": [1, 2, 3, 4], "p": [8, 6, 5, 3]}
+    model = ranking.evaluate(data, outcome="y", scores="s", premium="p").models["s"]
+    assert (model.gini.value, model.gains_curve, model.ordered_lorenz_curve) == (
+        pytest.approx(-0.5),
+        None,
+        None,
+    )
+
+
 def test_four_rows_give_the_average_uplift_no_interval():
     data = {"y": [1, 0, 1, 0], "t": [1, 0, 1, 0], "s": [1, 2, 3, 4]}
     average = uplift.evaluate(data, outcome="y", treatment="t", scores="s").experiment.average_uplift

@@ -124,7 +124,7 @@ def test_a_feature_measured_after_treatment_is_called_out(trial):
     report = trees.fit(trial.assign(clicked=clicked), **NAMES | {"features": ["age", "income", "clicked"]})
     assert [own.name for own in report.features if own.differs_between_arms] == ["clicked"]
     assert str(report).startswith("Do not rely on this yet: the arms differ in clicked.")
-    assert report.model.policy.verdict == "undecided" != report.decision.verdict
+    assert report.model.policy.verdict == report.decision.verdict == "undecided"
     assert "<h1>Do not rely on this yet" in report.to_html()
 
 

@@ -1,6 +1,7 @@
 """Several offers, and lists."""
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -210,3 +211,9 @@ def test_float32_scores_still_tie_after_a_trip_through_text(campaign, tmp_path):
     for old, new in ((narrow, wide), (wide, narrow)):
         report = decide(campaign | old, cost=0.15)
         assert uplift.assign(report, new).mean() == pytest.approx(report.decision.share)
+
+
+def test_a_report_stored_in_format_1_still_picks_its_people():
+    stored = json.loads(Path(__file__).with_name("report_format_1.json").read_text())
+    people = uplift.reference_population()
+    assert np.array_equal(uplift.assign(stored, people), people["model"] >= np.sort(people["model"])[-7000])

@@ -13,7 +13,6 @@ from qini.core.version import __version__
 
 FORMAT = 1  # of the JSON
 PICTURE_SHARES = np.linspace(0, 1, 201)
-PICTURE_SHARES.flags.writeable = False
 _TOO_LARGE = "it is too large for a floating-point number"
 
 
@@ -125,7 +124,7 @@ class Curve:
     @classmethod
     def sampled(cls, name: str, x: Array, y: Array) -> "Curve":
         """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
-        return cls(name, PICTURE_SHARES, np.interp(PICTURE_SHARES, x, y), np.empty(0))
+        return cls(name, PICTURE_SHARES.copy(), np.interp(PICTURE_SHARES, x, y), np.empty(0))
 
     def plot(self, ax: Any = None) -> Any:
         """Draws on matplotlib axes, new ones by default, and returns them."""

@@ -83,7 +83,7 @@ class Lorenz:
     def sampled(self) -> Curve | None:
         """For a picture, if there is a total to have shares of."""
         with suppress(Undefined):
-            return Curve("lorenz", PICTURE_SHARES, self.shares_below(PICTURE_SHARES), np.empty(0))
+            return Curve.sampled("lorenz", PICTURE_SHARES, self.shares_below(PICTURE_SHARES))
         return None
 
     def cuts(self, fractions: list[float]) -> dict[float, Cut]:

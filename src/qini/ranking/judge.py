@@ -70,7 +70,8 @@ class Judge:
         tops = lineup.tally.at(np.linspace(0, 1, 801))
         if not self._rows.is_binary:
             raw, total = self._over_mean(lead, self._mean), tops.total[0] + self._mean.value * tops.x
-            gains = None if raw.reason else Curve.sampled("gains", tops.x / tops.x[-1], total / total[-1])
+            has_total = raw.reason is None and total[-1] > 0
+            gains = Curve.sampled("gains", tops.x / tops.x[-1], total / total[-1]) if has_total else None
             return Model(gini, raw, _NOT_EVENTS, _NOT_EVENTS, ordered_gini, gains, ordered_curve, None)
         raw = self._estimate(own * self._mean.times(-1, plus=1)).within(-1, 1)
         ks = Estimate(greatest_separation(lineup.tally), None, None, None)
@@ -83,9 +84,9 @@ class Judge:
         lineup = Lineup.of(ratios.key, ratios.rows)
         gini = self._over_mean(_lead(lineup, ratios.part), ratios.part.summed(mean_of(ratios.rows)))
         above = lineup.tally.at(PICTURE_SHARES).total[0, ::-1]
-        return gini, None if gini.reason else Curve.sampled(
-            "ordered_lorenz", PICTURE_SHARES, 1 - above / above[0]
-        )
+        if gini.reason or above[0] <= 0:
+            return gini, None
+        return gini, Curve.sampled("ordered_lorenz", PICTURE_SHARES, 1 - above / above[0])
 
     def test(self, a: str, b: str) -> Test:
         if not self.ginis:

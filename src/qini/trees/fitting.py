@@ -117,7 +117,7 @@ def fit(
         report.terms.share,
     )
     return FitReport(
-        **vars(report) | {"decision": decision},
+        **vars(replace(report, decision=decision)),
         folds=folds,
         segments=tree.segments_,
         features=uses,

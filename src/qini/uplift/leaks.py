@@ -7,24 +7,30 @@ from qini.core.outline import Outline
 from qini.core.tally import Tally
 
 OR_A_LEAK = "or check that no score was made from these people's outcomes or arms"
-_FEWEST_OF_THE_RARER = 10  # rows' worth of weight, so that chance cannot line them up
-_MOST_MISPLACED = 0.05  # of that weight
+_FEWEST = 10 - 1e-6  # rows' worth of weight, so that chance cannot line them up
+_MOST_MISPLACED = 0.05  # of the weight of the rarer outcome
+_NEARLY_NONE = 0.005  # likewise
+_SLICE = 1 / 4000  # of an arm: an outline places a cut no more finely
 
 
 def gives_away_the_outcome(tally: Tally, squares: Array) -> bool:
-    """Of a 0/1 outcome: whether, in either arm, one cut parts nearly all responders from the others.
+    """Of a 0/1 outcome, given each arm's sum of squared weights.
 
-    `squares` holds each arm's sum of squared weights.
+    An honest score may well part one arm's responders from the rest. But it cannot do so in both arms at
+    once, nor at a cut that parts the arms too.
     """
-    for weight, hits, squared in zip(*tally.sums, squares, strict=True):
-        misses = weight - hits
-        rarer = min(hits[-1], misses[-1])
-        lead = hits - misses
-        misplaced = min(hits[-1] - np.max(lead), misses[-1] + np.min(lead))
-        is_enough = rarer * weight[-1] > (_FEWEST_OF_THE_RARER - 1e-6) * squared
-        if is_enough and misplaced <= _MOST_MISPLACED * rarer:
-            return True
-    return False
+    whole = tally.weight[:, -1:]
+    people, hits = tally.weight / whole, tally.total / whole
+    rate, rows = hits[:, -1:], whole**2 / squares[:, None]
+    rarer, lead = np.minimum(rate, 1 - rate), 2 * hits - people
+    misplaced = np.minimum(rate - lead, 1 - rate + lead)  # at each cut, with responders above it or below
+    is_parted, is_enough = misplaced <= _MOST_MISPLACED * rarer, rarer * rows > _FEWEST
+    is_exact = is_parted & (misplaced <= _NEARLY_NONE * rarer + _SLICE)
+    if is_enough.any() and (rarer > 0).all() and is_exact.all(axis=0).any():
+        return True
+    others = np.where(people < 0.5, people[::-1], 1 - people[::-1])  # on the rarer outcome's side
+    lacks_others = (others < rarer / 5) & (rarer * rows[::-1] > _FEWEST)
+    return bool((is_parted & is_enough & lacks_others).any())
 
 
 def is_leaking(outline: Outline) -> bool:

@@ -1,7 +1,6 @@
 """UTF-8 text with a separator between its cells."""
 
 import glob
-import re
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -97,32 +96,37 @@ def read_delimited(
             database.sql(f"FROM read_parquet({sql_path(copy)})"), numeric, wanted, reads_as_it_stands
         )
 
-    if reads_as_it_stands:  # columns of words, such as arms, would only send us looking for decimal marks
-        places = [table.columns.index(cell) for cell in cells]
-        numeric = [i for i in numeric if not _are_words([row[places[i]] for row in top[start:]])]
-
     def read(expressions: list[str]) -> tuple[list[Array], list[int]]:
         """The columns, and which of the numeric ones hold something else too."""
-        casts = [_as_number(cell) if i in numeric else cell for i, cell in enumerate(expressions)]
-        found = [values[start:] for values in fetch(table, casts)]
+        found = [values[start:] for values in fetch(table, expressions)]
         return found, [place for place in numeric if np.any(getattr(found[place], "mask", False))]
 
-    found, doubtful = read(cells) if reads_as_it_stands else ([], numeric)
+    def as_expected(cell: str) -> str:
+        """Columns of words, such as arms, need no search for decimal marks."""
+        seen = {fold(row[table.columns.index(cell)]) for row in top[start:]} - MISSING_WORDS
+        return _as_word(cell) if seen and min(seen) >= "a" else _as_number(cell)
+
+    found: list[Array] = []
+    doubtful = numeric
+    if reads_as_it_stands:
+        found, doubtful = read([as_expected(cell) if i in numeric else cell for i, cell in enumerate(cells)])
     if doubtful or not found:
         plain = as_plain_numbers(table, {cells[i]: wanted.names[i] for i in numeric}, wanted.decimal)
         cells = [plain[cell] if i in numeric else cell for i, cell in enumerate(cells)]
-        found, doubtful = read(cells)
+        found, doubtful = read([_as_number(cell) if i in numeric else cell for i, cell in enumerate(cells)])
     rows = _text_rows(table)[start:] if len(found[0]) <= _LONGEST_READ_TWICE else []
-    refuse_totals({wanted.names[i]: found[i] for i in numeric}, rows, wanted.source)
+    refuse_totals(
+        {wanted.names[i]: found[i] for i in numeric if found[i].dtype == float}, rows, wanted.source
+    )
     if doubtful:
         for place, text in zip(doubtful, fetch(table, [cells[place] for place in doubtful]), strict=True):
             found[place] = text[start:]
     return found
 
 
-def _are_words(cells: list[str]) -> bool:
-    words = [cell for cell in map(fold, cells) if cell not in MISSING_WORDS]
-    return bool(words) and all(re.search(r"[^\W\d_e]", word) for word in words)
+def _as_word(cell: str) -> str:
+    """Null if it starts as a number might."""
+    return f"CASE WHEN {cell} >= 'A' THEN {cell} WHEN {cell} IS NULL THEN '' END"
 
 
 def _as_number(cell: str) -> str:
