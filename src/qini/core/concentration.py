@@ -9,7 +9,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, blocks
 from qini.core.curve import Height, area, area_gradient, beyond_chord, twice_under
 from qini.core.linearized import Linearized
 from qini.core.sort import ends_of_ties, sort_rows, sort_values
@@ -74,8 +74,10 @@ class Lineup:
         """Unweighted rows by their own rising values."""
         rows = Rows(sort_values(rows.value), None, rows.arm, rows.arms)
         ends = ends_of_ties(rows.value)
-        sums = np.zeros((2, 1, len(rows) + 1))
-        sums[0, 0] = np.arange(len(rows) + 1.0)
+        sums = np.empty((2, 1, len(rows) + 1))
+        sums[1, 0, 0] = 0
+        for block in blocks(len(rows) + 1):
+            sums[0, 0, block] = np.arange(block.start, block.stop, dtype=float)
         rows.value.cumsum(out=sums[1, 0, 1:])
         tally = Tally(sums if ends.all() else sums.compress(np.append(True, ends), axis=2))
         return cls(rows, np.empty(0, np.intp), ends, tally)

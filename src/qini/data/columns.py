@@ -151,6 +151,10 @@ class Column:
         places[order[::-1]] = np.cumsum(ends_of_ties(names[order])[::-1])
         return number_values(-places.take(self.values))[1]
 
+    def has_repeats(self) -> bool:
+        """Of a column that no row has left."""
+        return len(number_values(self.values)[0] if self.items is None else set(self.labels)) < len(self)
+
     def numbers(self) -> "Column":
         """The same column as finite numbers. Missing values have been dealt with."""
         if self.items is not None:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from qini.core.arrays import Array, dot
-from qini.core.concentration import TOTAL, Lineup
+from qini.core.concentration import TOTAL, Lineup, own_lead_and_mean
 from qini.core.curve import area
 from qini.core.errors import Undefined
 from qini.core.linearized import Linearized
@@ -64,21 +64,23 @@ class Lorenz:
 
     def gini_value(self) -> float:
         """Without the work of its influences."""
-        tally = self.lineup.tally
-        return max(0.0, -2 * area(tally.blocks(), TOTAL)[0] * float(tally.x[-1]) / self.total)
+        tally, rows = self.lineup.tally, self.lineup.rows
+        lead = own_lead_and_mean(rows)[0] if rows.weight is None else -2 * area(tally.blocks(), TOTAL)[0]
+        return max(0.0, lead * float(tally.x[-1]) / self.total) * (tally.groups > 1)
 
     def shares_below(self, fractions: Array) -> Array:
         """A person who straddles a cut is split."""
         return self.lineup.tally.at(fractions).total[0] / self.total
 
-    def curve(self, unit: float = 1.0, *, generalized: bool = False) -> Curve:
+    def curve(self, unit: float = 1.0, *, generalized: bool = False, is_last_use: bool = False) -> Curve:
+        """On its last use, the tally's memory is taken over."""
         tally, values = self.lineup.tally, self.lineup.rows.value
-        if tally.groups < len(values):
-            values = values[self.lineup.last_places]
-        people, thresholds = tally.x / tally.x[-1], values * unit
+        divisors = np.array([tally.x[-1], tally.x[-1] if generalized else self.total])[:, None]
+        people, held = np.divide(tally.sums[:, 0], divisors, out=tally.sums[:, 0] if is_last_use else None)
+        thresholds = (values if tally.groups == len(values) else values[self.lineup.last_places]) * unit
         if generalized:
-            return Curve("generalized_lorenz", people, tally.total[0] / tally.x[-1] * unit, thresholds)
-        return Curve("lorenz", people, tally.total[0] / self.total, thresholds)
+            return Curve("generalized_lorenz", people, held * unit, thresholds)
+        return Curve("lorenz", people, held, thresholds)
 
     def sampled(self) -> Curve | None:
         """For a picture, if there is a total to have shares of."""

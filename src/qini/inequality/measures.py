@@ -48,14 +48,15 @@ def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The share of the total held by each bottom share of people."""
     rows, unit = _amounts(values, weight)
     lorenz = Lorenz.of_values(rows)
-    return replace(lorenz.curve(unit), gini=lorenz.gini_value())
+    value = lorenz.gini_value()
+    return replace(lorenz.curve(unit, is_last_use=True), gini=value)
 
 
 @within_floats
 def generalized_lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The Lorenz curve times the mean."""
     rows, unit = _amounts(values, weight)
-    return Lorenz.of_values(rows).curve(unit, generalized=True)
+    return Lorenz.of_values(rows).curve(unit, generalized=True, is_last_use=True)
 
 
 @nan_if_undefined

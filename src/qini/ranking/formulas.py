@@ -1,5 +1,6 @@
 """What the array functions and the report share."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -53,6 +54,9 @@ def roc_points(tally: Tally) -> tuple[Array, Array]:
     return misses / misses[-1], hits / hits[-1]
 
 
-def greatest_separation(tally: Tally) -> float:
-    false_rate, true_rate = roc_points(tally)
-    return float(np.abs(true_rate - false_rate).max())
+def greatest_separation(pieces: Iterable[Tally], rows: Rows) -> float:
+    """Given the tally of these rows."""
+    whole = len(rows) if rows.weight is None else float(rows.weight.sum())
+    events = np.count_nonzero(rows.value) if rows.weight is None else dot(rows.weight, rows.value)
+    gaps = (own.total[0] / events - (own.x - own.total[0]) / (whole - events) for own in pieces)
+    return min(max(float(np.abs(gap).max()) for gap in gaps), 1.0)

@@ -74,7 +74,7 @@ class Judge:
             gains = Curve.sampled("gains", tops.x / tops.x[-1], total / total[-1]) if has_total else None
             return Model(gini, raw, _NOT_EVENTS, _NOT_EVENTS, ordered_gini, gains, ordered_curve, None)
         raw = self._estimate(own * self._mean.times(-1, plus=1)).within(-1, 1)
-        ks = Estimate(greatest_separation(lineup.tally), None, None, None)
+        ks = Estimate.bare(greatest_separation(lineup.tally.blocks(), lineup.rows))
         (false_rate, true_rate), rate = roc_points(tops), self._mean.value
         gains = Curve.sampled("gains", rate * true_rate + (1 - rate) * false_rate, true_rate)
         roc = Curve("roc", false_rate, true_rate, np.empty(0))

@@ -15,7 +15,7 @@ from qini.core.arrays import Array
 from qini.core.concentration import lead_and_mean, own_lead_and_mean
 from qini.core.errors import nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
-from qini.core.tally import Order, Rows
+from qini.core.tally import Order, Rows, tally_blocks
 from qini.data.columns import Column
 from qini.data.outcomes import events, events_or_amounts, premiums, relativity_ranks
 from qini.data.records import Records
@@ -52,7 +52,8 @@ def gini(
 def ks(outcome: Any, score: Any, *, weight: Any = None, positive: object = None) -> float:
     """The greatest gap between the classes' distributions of the score. Reversing the score leaves it."""
     key, rows = _checked(events, outcome, score, weight, positive)
-    return greatest_separation(Order.of(key).tally(rankable(rows)))
+    rows = rankable(rows)
+    return greatest_separation(tally_blocks(key, rows), rows)
 
 
 @nan_if_undefined

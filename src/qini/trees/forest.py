@@ -18,6 +18,7 @@ from qini.trees.training import Training
 _RULES = Rules(depth=6, leaf_rows=20, arm_rows=5, arm_events=0, search_cost=1, lopsided_cost=3)
 _BASELINE_PAIRS = 4
 _BASELINE_ROUNDS = 4
+_ROWS_WORTH_A_THREAD = 4000
 _WORTH_ANOTHER_ROUND = 0.8  # of the variance, left by the last
 
 
@@ -72,7 +73,7 @@ class UpliftForest(UpliftModel):
             depth=check_whole("max_depth", self.max_depth, 1, MOST_DEPTH),
             leaf_rows=check_whole("min_samples_leaf", self.min_samples_leaf, 1),
         )
-        threads = thread_count(self.n_jobs)
+        threads = min(thread_count(self.n_jobs), 1 + len(training) // _ROWS_WORTH_A_THREAD)
         residual = _less_baseline(training, draw, threads)
         scale = float(residual.std()) or 1.0
         residual /= scale

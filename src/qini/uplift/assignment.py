@@ -66,10 +66,11 @@ def assign_records(
             assigned, records = _one_treatment(stored, data, id, seed, best_plan)
     except (KeyError, TypeError, StopIteration) as error:
         raise InputError("report is not a whole result of `qini uplift` or `qini offers`.") from error
-    if (ids := records.sample.column("id")) is not None:
+    if (ids := records.sample.column("id")) is not None and ids.has_repeats():
         codes = ids.codes()
-        if (repeated := np.bincount(codes)[codes] > 1).any():
-            raise ids.error(repeated, "a repeated identifier", "Give one row for each person")
+        raise ids.error(
+            np.bincount(codes)[codes] > 1, "a repeated identifier", "Give one row for each person"
+        )
     return assigned, records
 
 
@@ -157,6 +158,8 @@ def _above(key: Array, threshold: float, part: float, rows: Array, records: Reco
     """Keys above the threshold, and `part` of those at it, by lot."""
     chosen, tied = key > threshold, np.flatnonzero(key == threshold)
     if len(tied) and (ids := records.sample.column("id")) is not None:
-        tied = tied[np.argsort(ids.codes()[rows[tied]], kind="stable")]
+        tied = tied[np.argsort(rows[tied])]  # a row has at most one key at the threshold
+        is_tied = np.bincount(rows[tied], minlength=len(ids)) > 0
+        tied = tied[np.argsort(ids.take(is_tied).coded().codes())]
     chosen[np.random.default_rng(seed).permutation(tied)[: round(part * len(tied))]] = True
     return chosen
