@@ -1,4 +1,4 @@
-"""How well the forest ranks, beside other libraries' forests. docs/trees.md has the method.
+"""How well the forest ranks, beside other libraries' forests. docs/benchmarks.md has the method.
 
     python benchmarks/tree_quality.py [--peers] [--seeds 3] [--cache FOLDER]
 

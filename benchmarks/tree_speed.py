@@ -1,4 +1,4 @@
-"""Times the forest beside other libraries' forests, in one process. docs/trees.md has the results.
+"""Times the forest beside other libraries' forests, in one process. docs/benchmarks.md has the results.
 
     python benchmarks/tree_speed.py [econml] [causalml] [utboost]
 
@@ -12,7 +12,7 @@ from functools import partial
 
 import tuning_designs
 from qini.trees import UpliftForest
-from timing import PeakMemory, race
+from timing import race
 from tree_peers import PEERS
 
 SETTINGS = {"depth": 6, "leaf": 100, "threads": os.cpu_count()}
@@ -30,15 +30,8 @@ def fitting(forest, rows):
 
 def main(peers):
     warnings.simplefilter("ignore")  # the peers' deprecations
-    print("| Rows | Seconds | Peak memory beside the input's |\n| --- | --- | --- |")
-    for rows in (100_000, 300_000, 1_000_000):
-        fit = fitting(qini, rows)
-        fit()  # which may compile
-        seconds = race({"qini": fit}, 3)["qini"]
-        with PeakMemory() as peak:
-            fit()
-        print(f"| {rows:,} | {seconds:.2f} | {peak.bytes / fit.args[0].nbytes:.2f} |", flush=True)
-    print("\n| Peer | Seconds | qini, seconds | Times quicker |\n| --- | --- | --- | --- |")
+    fitting(qini, 1000)()  # which may compile
+    print("| Peer | Seconds | qini, seconds | Times quicker |\n| --- | --- | --- | --- |")
     for name in peers:
         fitting(PEERS[name], 1000)()  # which imports it
         fits = {"qini": fitting(qini, 100_000), name: fitting(PEERS[name], 100_000)}
