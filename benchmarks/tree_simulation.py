@@ -1,4 +1,4 @@
-"""How often trees and validation find what is not there. docs/trees.md has the results.
+"""How often trees and validation find what is not there. docs/statistics.md has the results.
 
 python benchmarks/tree_simulation.py [samples]
 """
