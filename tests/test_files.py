@@ -8,6 +8,7 @@ from click.testing import CliRunner
 
 from qini import File, InputError, inequality, ranking, uplift
 from qini.cli import main
+from qini.data.tables import read_roles
 
 
 def evaluate(data):
@@ -167,3 +168,14 @@ def test_numbers_far_below_words_are_read_as_at_the_top(tmp_path):
     (tmp_path / "x.csv").write_text("x,z\n" + "no,1\n" * 40 + '"1,200",1\n"2,500.5",1\nNA,1\n3000,1\n')
     report = inequality.evaluate(tmp_path / "x.csv", value="x", drop_missing=True)
     assert (report.mean.value, report.rows_dropped) == (pytest.approx(6700.5 / 43), 1)
+
+
+@pytest.mark.parametrize("separator", ",;")
+def test_a_file_read_by_several_threads_keeps_its_order(tmp_path, separator):
+    lines = (
+        separator.join([str(row), "NA" if row % 9 else "1", "arm 1", "x" * 60]) for row in range(400_000)
+    )
+    (tmp_path / "x.csv").write_text("\n".join([separator.join("abcd"), *lines]))
+    first, second, _ = read_roles(tmp_path / "x.csv", score="a", outcome="b", treatment="c").values()
+    assert np.array_equal(first.values, np.arange(400_000))
+    assert np.array_equal(second.missing(), np.arange(400_000) % 9 > 0)

@@ -131,7 +131,8 @@ def _as_word(cell: str) -> str:
 
 def _as_number(cell: str) -> str:
     """NaN if it is missing, and null if it is other text."""
-    is_missing = f"lower(trim(coalesce({cell}, ''))) IN {tuple(sorted(MISSING_WORDS))}"
+    # Not by IN: DuckDB makes a join of a long one, after which rows can come in any order.
+    is_missing = f"list_contains({sorted(MISSING_WORDS)}, lower(trim(coalesce({cell}, ''))))"
     return f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {is_missing} THEN 'NaN'::DOUBLE END)"
 
 
