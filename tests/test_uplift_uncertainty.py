@@ -74,7 +74,7 @@ def test_the_outline_moves_standard_errors_by_under_a_thousandth(hillstrom, monk
         ]
 
     thinned = errors()
-    monkeypatch.setattr(outline, "_SLICES", 10**6)
+    monkeypatch.setattr(outline, "SLICES", 10**6)
     assert thinned != errors()
     assert thinned == pytest.approx(errors(), rel=1e-3)
 

@@ -28,14 +28,12 @@ def dot(a: Array, b: Array) -> float:
 def power_sums(values: Array) -> Array:
     """Of squares, cubes and fourth powers."""
     second = third = fourth = 0.0
-    for start in range(0, len(values), _ONE_THREAD):
-        part = values[start : start + _ONE_THREAD]
+    for piece in blocks(len(values), _ONE_THREAD):
+        part = values[piece]
         squares = part * part
-        second, third, fourth = (
-            second + part.dot(part),
-            third + squares.dot(part),
-            fourth + squares.dot(squares),
-        )
+        second += part.dot(part)
+        third += squares.dot(part)
+        fourth += squares.dot(squares)
     return np.array([second, third, fourth])
 
 

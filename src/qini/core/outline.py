@@ -14,7 +14,7 @@ from qini.core.arrays import Array
 from qini.core.cells import Cells, Sampling
 from qini.core.tally import Order, Tally
 
-_SLICES = 4000
+SLICES = 4000
 
 # Adds up to an exact sum, given each piece of a tally and the place where each of its points' groups ends.
 Summand = Callable[[Tally, Array], Any]
@@ -33,7 +33,7 @@ class Outline:
     ) -> "Outline":
         """Groups in which the shares `exact_at` run out stay as they are."""
         rows = sampling.rows
-        shares = np.append(np.arange(1, _SLICES + 1) / _SLICES, exact_at)
+        shares = np.append(np.arange(1, SLICES + 1) / SLICES, exact_at)
         whole = len(rows) if rows.weight is None else rows.weight.sum()
         # Rounding leaves it open on which side of a group's end a share falls, so both are kept.
         marks = np.sort(np.outer([1 - 1e-11, 1 + 1e-11], shares * whole), axis=None)
@@ -43,7 +43,7 @@ class Outline:
         for piece, ends in order.pieces(rows):
             for name, summand in summands.items():
                 sums[name] = sums[name] + summand(piece, ends if counted is None else counted[ends])
-            kept = np.full(piece.groups + 1, order.groups <= 2 * _SLICES)
+            kept = np.full(piece.groups + 1, order.groups <= 2 * SLICES)
             after = np.searchsorted(
                 piece.x, marks[slice(*np.searchsorted(marks, piece.x[[0, -1]], side="right"))]
             )

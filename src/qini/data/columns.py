@@ -64,7 +64,7 @@ class Column:
     @classmethod
     def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
         if type(given) is np.ndarray and given.ndim == 1 and given.dtype in _READY:
-            return cls(name, np.ascontiguousarray(given))  # the checks below would show on a short array
+            return cls(name, np.ascontiguousarray(given))  # `read_column` would show on a short array
         index = given.index if hasattr(given, "iloc") else None
         try:
             values, items = read_column(given)
@@ -145,6 +145,7 @@ class Column:
         """A number for each distinct label, from 0 without gaps, that does not depend on row order."""
         if self.items is None:
             return number_values(self.values)[1]
+        # No dict of names: there may be one for each row, and hashing them all is slower.
         names = np.array(list(map(str, self.labels)), object)
         order = np.array(sorted(range(len(names)), key=names.tolist().__getitem__))
         places = np.empty(len(names), np.intp)

@@ -30,6 +30,11 @@ def replacing(target: str, *sources: str) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
 
 
+def save_text(path: str | os.PathLike[str], text: str) -> None:
+    with replacing(os.fspath(Path(path).expanduser())) as draft:
+        draft.write_text(text, encoding="utf-8")
+
+
 @contextmanager
 def writing(target: str) -> Iterator[None]:
     """Puts what the system refuses down to this file."""

@@ -142,8 +142,9 @@ def _columns(by_arm: Mapping[Any, Amount]) -> list[str]:
 
 def _moderate(column: Column) -> Column:
     column = column.numbers()
-    if max(map(abs, column.extent)) > 1e30:
+    largest = max(map(abs, column.extent))
+    if largest > 1e30:
         raise column.error(np.abs(column.values) > 1e30, "a value beyond 1e30", "Give it in a larger unit")
-    if 0 < max(map(abs, column.extent)) < 1e-30:
+    if 0 < largest < 1e-30:
         raise InputError(f"{column.name} has no value beyond 1e-30. Give it in a smaller unit.")
     return column

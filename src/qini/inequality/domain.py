@@ -35,7 +35,10 @@ class Wanted:
     top: list[float]
     rank_by: Array | None
     category: Array | None
-    categories: int
+
+    @cached_property
+    def categories(self) -> int:
+        return 0 if self.category is None else int(self.category.max()) + 1
 
     @cached_property
     def fractions(self) -> list[float]:
@@ -113,8 +116,8 @@ class Domain:
         if wanted.rank_by is not None:
             makers["concentration_index"] = partial((self._ranked or self)._concentration, wanted.rank_by)
         if (category := wanted.category) is not None:
-            makers["entropy"] = partial(self._entropy, category)
-            makers["normalized_entropy"] = lambda: self._entropy(category).times(
+            makers["entropy"] = entropy = cache(partial(self._entropy, category))
+            makers["normalized_entropy"] = lambda: entropy().times(
                 1 / indexes.greatest_entropy(wanted.categories)
             )
         return ((name, attempt(make)) for name, make in makers.items())
@@ -156,18 +159,14 @@ class Domain:
         return np.array([self.part.totals(self.lineup.rows.shares), self._mean.influence])
 
     def _share_below(self, cut: float, found: Cut, smooth: bool) -> Linearized:
-        share, below, quantile = (
-            found.share,
-            found.rows_below,
-            found.smooth_quantile if smooth else found.quantile,
-        )
+        share, below = found.share, found.rows_below
+        quantile = found.smooth_quantile if smooth else found.quantile
         rows, mean = self.lineup.rows, self._mean
         # A row's derivative is (min(x - q, 0) + cut q - share x) / total. The shorter side of the
         # quantile q gives the first term, since the two sides add up to x - q.
         side = slice(below) if cut <= 0.5 else slice(below, None)
-        gaps = (rows.value[side] - quantile if cut <= 0.5 else quantile - rows.value[side]) * rows.shares[
-            side
-        ]
+        gaps = rows.value[side] - quantile if cut <= 0.5 else quantile - rows.value[side]
+        gaps *= rows.shares[side]
         totals = self.part.totals(gaps, side)
         by_people, by_income = cut * quantile - share * mean.value, -share
         if cut > 0.5:

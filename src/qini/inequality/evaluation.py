@@ -88,10 +88,7 @@ def evaluate(
 
 def _report(settings: Settings, top: list[float], records: Records, survey: Survey) -> Report:
     design, are_several, rank_by = survey.design, len(survey.columns) > 1, (survey.ranked or survey).rank_by
-    categories = 0 if survey.category is None else int(survey.category.max()) + 1
-    summarizer = _Summarizer(
-        Wanted(settings.alpha, settings.epsilon, top, rank_by, survey.category, categories)
-    )
+    summarizer = _Summarizer(Wanted(settings.alpha, settings.epsilon, top, rank_by, survey.category))
     announce("Measuring")
     whole, columns = survey.domain(settings.value), {}
     for name, own in survey.columns.items():

@@ -2,12 +2,11 @@
 
 import os
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from qini.core.errors import InputError
 from qini.core.results import Curve, Result
-from qini.data.drafts import replacing
+from qini.data.drafts import save_text
 from qini.data.options import check_choice
 from qini.render.frames import records
 
@@ -30,8 +29,7 @@ def to_html(result: Result, path: str | os.PathLike[str] | None) -> str:
         raise InputError(f"path must be a file's name, not {path!r}.")
     page = html(result, is_fragment=False)
     if path is not None:
-        with replacing(os.fspath(Path(path).expanduser())) as draft:
-            draft.write_text(page, encoding="utf-8")
+        save_text(path, page)
     return page
 
 

@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from qini.core.errors import InputError
 from qini.core.version import __version__
-from qini.data.drafts import replacing
+from qini.data.drafts import save_text
 from qini.trees.binning import MOST_BINS, Binning, Feature
 from qini.trees.estimator import UpliftModel
 from qini.trees.fitting import FitReport
@@ -32,8 +32,7 @@ def save(fitted: FitReport | Model | UpliftModel, path: str | os.PathLike[str]) 
     text = to_json(fitted)
     if len(text) > MOST_BYTES:
         raise InputError(f"The model would take over {MOST_BYTES // 10**9} GB. Fit fewer or shallower trees.")
-    with replacing(os.fspath(Path(path).expanduser())) as draft:
-        draft.write_text(text, encoding="utf-8")
+    save_text(path, text)
 
 
 def load(path: str | os.PathLike[str]) -> Model:

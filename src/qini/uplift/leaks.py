@@ -3,14 +3,14 @@
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.outline import Outline
+from qini.core.outline import SLICES, Outline
 from qini.core.tally import Tally
 
 OR_A_LEAK = "or check that no score was made from these people's outcomes or arms"
 _FEWEST = 10 - 1e-6  # rows' worth of weight, so that chance cannot line them up
 _MOST_MISPLACED = 0.05  # of the weight of the rarer outcome
 _NEARLY_NONE = 0.005  # likewise
-_SLICE = 1 / 4000  # of an arm: an outline places a cut no more finely
+_SLICE = 1 / SLICES  # of an arm: an outline places a cut no more finely
 
 
 def gives_away_the_outcome(tally: Tally, squares: Array) -> bool:
