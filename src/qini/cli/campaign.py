@@ -8,7 +8,7 @@ from click import option
 
 from qini import uplift
 from qini.cli.files import read_report, write_csv
-from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
+from qini.cli.options import Command, column, drop_missing_option, out_option, reads_a_file
 from qini.cli.output import shows_a_result, shows_words, working
 from qini.core.errors import InputError
 from qini.core.results import Result
@@ -16,7 +16,7 @@ from qini.data.drafts import replacing
 from qini.data.file import File
 from qini.render.blocks import printable
 from qini.render.text import percent
-from qini.uplift.assignment import assign_records
+from qini.uplift.assignment import Request, apply_decision
 
 
 def _amount(text: str) -> float | str:
@@ -54,7 +54,7 @@ def _amount(text: str) -> float | str:
 def offers(
     file: File, offer: Any, value: str, budget: Any, propensity: Any, mu: Any, **options: Any
 ) -> Result:
-    """Share a budget among several treatments."""
+    """Say how much to spend on which of several treatments."""
     options |= {
         "scores": {label: score for label, score, _ in offer},
         "costs": {label: _amount(cost) for label, _, cost in offer},
@@ -86,30 +86,45 @@ def plan(expected: float, **options: Any) -> Result:
     return uplift.plan(uplift=expected, **options)
 
 
+def follows_a_decision(command: Command) -> Command:
+    """Gives the command the options that `list` and `score` share, named as in a `Request`."""
+    options = [
+        option(
+            "--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold."
+        ),
+        option("--proven-only", is_flag=True, help="Follow what is proven, and not the best bet."),
+        option("--best-plan", is_flag=True, help="Follow the best plan even if it is expected to lose."),
+        option("--allow-shift", is_flag=True, help="Accept numbers far from the experiment's range."),
+    ]
+    for add in reversed(options):
+        command = add(command)
+    return command
+
+
 @click.command("list")
 @option("--report", metavar="FILE", required=True, help="What `uplift --json` or `offers --json` printed.")
 @out_option
 @column("--id", help="Identifies each person.  [default: the row's number]")
-@option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
-@option("--budget", type=float, help="For offers: which of the report's budgets to follow.")
-@option("--best-plan", is_flag=True, help="Follow the best plan whatever the verdict.")
+@option("--budget", type=float, help="For offers: which of the report's budgets.  [default: the largest]")
+@option("--whole-budget", is_flag=True, help="For offers: spend all of it, even where that should lose.")
+@follows_a_decision
 @reads_a_file
-def write_list(
-    file: File, report: str, out: str, id: str | None, seed: int, budget: float | None, best_plan: bool
-) -> None:
-    """Write who is to be treated, from a new file of scores."""
+def write_list(file: File, report: str, out: str, **options: Any) -> None:
+    """Write who is to be treated, from a new file of scores.
+
+    It follows the report's action, which is the best bet whether or not that is proven.
+    """
+    request = Request(**options)
     with working(), replacing(out, str(file.path), report) as draft:
-        stored = read_report(report)
-        assigned, records = assign_records(stored, file, id, seed, budget, best_plan)
+        assignment = apply_decision(read_report(report), file, request)
+        assigned, id = assignment.assigned, request.id
         chosen = np.flatnonzero(assigned)
-        columns = [("row", chosen + 1) if id is None else (id, records.sample.required("id").entries(chosen))]
+        ids = assignment.records.sample.column("id")
+        columns = [("row", chosen + 1) if id is None or ids is None else (id, ids.entries(chosen))]
         if assigned.dtype != bool:
             columns.append(("offer" if id != "offer" else "new offer", assigned[chosen]))
         write_csv(draft, columns)
     share = percent(len(chosen) / len(assigned))
     click.echo(f"Wrote {len(chosen):,} of {len(assigned):,} people ({share}) to {printable(out)}.")
-    if stored.get("decision", {}).get("verdict") == "target" or (best_plan and "decision" in stored):
-        planned = stored["decision"]["share"]
-        odd = abs(len(chosen) / len(assigned) - planned) > 0.1
-        advice = " These people score differently: check that the scores are on the same scale." * odd
-        click.echo(f"In the experiment the same threshold took {percent(planned)}.{advice}")
+    if assignment.planned_share is not None:
+        click.echo(f"In the experiment the same threshold took {percent(assignment.planned_share)}.")

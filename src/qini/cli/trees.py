@@ -1,5 +1,6 @@
 """`qini fit` and `qini score`."""
 
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ import click
 import numpy as np
 from click import option
 
+from qini.cli.campaign import follows_a_decision
 from qini.cli.files import write_csv
 from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
 from qini.cli.output import shows_a_result, working
@@ -18,10 +20,11 @@ from qini.core.results import Result
 from qini.data.drafts import replacing
 from qini.data.file import File
 from qini.render.blocks import printable
+from qini.uplift.assignment import Request
 
 _AS_FOR_UPLIFT = [
     *("outcome", "treatment", "treated", "control", "cost", "value", "share", "audience"),
-    *("weight", "cluster", "propensity"),
+    *("weight", "cluster", "propensity", "mu0", "mu1"),
 ]
 
 
@@ -59,14 +62,14 @@ def fit(file: File, model: Path | None, **options: Any) -> Result:
 @option("--model", metavar="FILE", required=True, help="What `qini fit --model` saved.")
 @out_option
 @column("--id", help="Identifies each person.  [default: the row's number]")
-@option("--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold.")
-@option("--best-plan", is_flag=True, help="Follow the best plan whatever the verdict.")
+@follows_a_decision
 @reads_a_file
-def score(file: File, model: str, out: str, id: str | None, seed: int, best_plan: bool) -> None:
+def score(file: File, model: str, out: str, id: str | None, **options: Any) -> None:
     """Write each person's uplift, segment and whether to treat.
 
     FILE has a row for each new person, with the features that the model was fitted to.
     """
+    request, assignment = Request(**options), None
     with working(), replacing(out, str(file.path), model) as draft:
         fitted = _trees().load(model)
         features, ids = fitted.read(file, id)
@@ -76,15 +79,15 @@ def score(file: File, model: str, out: str, id: str | None, seed: int, best_plan
         named = None if ids is None else np.array([str(own).strip() for own in ids.entries()], object)
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)
-        if best_plan or (fitted.policy is not None and fitted.policy.verdict != "undecided"):
-            treat = fitted.assign(found["uplift"], id=named, seed=seed, best_plan=best_plan)
-            found["treat"] = treat.astype(int)
+        if request.best_plan or request.proven_only or (fitted.policy and fitted.policy.action):
+            # The model's own predictions are on its scale, however unlike the experiment's people these are.
+            assignment = fitted.assignment(found["uplift"], named, replace(request, allow_shift=True))
+            found["treat"] = assignment.assigned.astype(int)
         columns = [(f"new {name}" if name == (id or "").casefold() else name, found[name]) for name in found]
         write_csv(draft, [(id or "row", np.arange(1, rows + 1) if named is None else named), *columns])
         unfamiliar = fitted.unfamiliar(features)
 
     from qini.render.trees_text import scored
 
-    treated = int(found["treat"].sum()) if "treat" in found else None
-    for line in scored(out, rows, treated, fitted.policy, unfamiliar):
+    for line in scored(out, rows, assignment, fitted.policy, unfamiliar):
         click.echo(printable(line))

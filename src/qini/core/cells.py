@@ -90,14 +90,6 @@ class Cells:
                 own[1:] += power_sums(rows[a][1] - rows[b][1])
         return sums
 
-    def on_leading_rows(self, families: Sequence["Statistic"], least: float, count: int) -> list["Statistic"]:
-        """On real rows that include the `count` of most influence, over `least`, on `families[0][-1]`."""
-        return list(families)
-
-    def flags_bound_influence(self) -> bool:
-        """Whether all weights are 1 and all values 0 or 1."""
-        return self.rows.flags is not None
-
     def _tables(self, gradient: Array) -> Array:
         return self.squares.centred(gradient).reshape(2, self.size, -1)
 

@@ -32,7 +32,7 @@ class Noise:
 
     @classmethod
     def joined(cls, families: Sequence["Noise"]) -> "Noise":
-        return cls(*np.hstack([np.broadcast_arrays(*vars(noise).values()) for noise in families]))
+        return cls(*np.column_stack([np.broadcast_arrays(*vars(noise).values()) for noise in families]))
 
     @property
     def is_moderate(self) -> bool:

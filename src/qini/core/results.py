@@ -11,7 +11,7 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.version import __version__
 
-FORMAT = 1  # of the JSON
+FORMAT = 2  # of the JSON
 PICTURE_SHARES = np.linspace(0, 1, 201)
 _TOO_LARGE = "it is too large for a floating-point number"
 
@@ -38,6 +38,11 @@ class Estimate:
     def bare(cls, value: float, se: float | None = None) -> "Estimate":
         """Without an interval."""
         return cls(value, se, None, None) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
+
+    @classmethod
+    def exact(cls, value: float) -> "Estimate":
+        """A figure that has no sampling error."""
+        return cls(value, 0.0, value, value) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
 
     def without_interval(self) -> "Estimate":
         return replace(self, low=None, high=None)

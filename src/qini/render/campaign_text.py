@@ -1,9 +1,20 @@
 """Reports on several offers, and on the size of an experiment, in plain words."""
 
-from qini.core.intervals import ALPHA
-from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table_of_columns
-from qini.render.text import decimals_for, number, percent, rows_left_out, with_intervals
-from qini.uplift.offers import Allocation, OffersReport
+from itertools import groupby
+
+from qini.render import bet_text
+from qini.render.blocks import Blocks, aside, labelled, paragraph, paragraphs, table_of_columns
+from qini.render.text import (
+    decimals_for,
+    number,
+    number_among,
+    percent,
+    rows_left_out,
+    with_interval,
+    with_intervals,
+)
+from qini.uplift.offer_decision import OffersPlan
+from qini.uplift.offers import OffersReport
 from qini.uplift.sizing import SampleSize
 
 
@@ -30,30 +41,19 @@ def sample_size(size: SampleSize) -> list[Blocks]:
 
 
 def offers(report: OffersReport) -> list[Blocks]:
-    allocations = report.allocations
-    decimals = max(0, decimals_for(allocations[0].spend))
-    columns = [["Budget", *(number(own.budget, decimals) for own in allocations)]]
-    columns += [[offer, *(percent(own.shares[offer]) for own in allocations)] for offer in report.scores]
-    columns += [
-        ["Gain", *with_intervals([own.gain for own in allocations])],
-        ["Gain less spend", *with_intervals([own.profit for own in allocations])],
-    ]
-    if len(report.scores) > 1:
-        columns += [
-            ["Best alone", *(own.best_single_offer for own in allocations)],
-            ["Lead over it", *with_intervals([own.difference for own in allocations])],
-        ]
+    """The headline, its figures, the best bet by budget, whole budgets, the experiment, and the closing."""
     left_out = rows_left_out(report.rows_dropped, report.rows_of_weight_zero, report.rows_of_other_arms)
     facts = [
         f"{report.rows:,} people. Totals are over {number(report.audience, 0)}; shares say who gets what.",
-        "Each 95% interval is for its budget alone; the verdicts allow for their number.",
         "Gains are extra outcomes times their value, which is 1 unless given.",
     ]
-    if allocations[-1].spend < allocations[-1].budget * 0.999:
-        facts.append(f"The scores justify spending no more than {number(allocations[-1].spend, decimals)}.")
+    last = report.allocations[-1]
+    if last.spend < last.budget * 0.999:
+        facts.append(f"The scores justify spending no more than {_money(report, last.spend)}.")
+    parts = [_figures, _best_bets, _whole_budgets]
     return [
-        paragraphs(*_verdicts(report, decimals)),
-        table_of_columns(columns, ">" * (len(report.scores) + 1)),
+        _headline(report),
+        *(part(report) if report.decision.action else [] for part in parts),
         labelled("Experiment", facts + left_out),
         paragraphs(
             "Assumes random treatment, and scores made without these people's outcomes.",
@@ -62,29 +62,96 @@ def offers(report: OffersReport) -> list[Blocks]:
     ]
 
 
-def _verdicts(report: OffersReport, decimals: int) -> list[str]:
+def _money(report: OffersReport, amount: float) -> str:
+    return number_among(amount, max(0, decimals_for(report.allocations[0].spend)))
+
+
+def _spending(report: OffersReport, plan: OffersPlan) -> str:
+    offers = [f"{offer} for {percent(share)}" for offer, share in plan.shares.items() if share > 1e-9]
+    listed = " and ".join(filter(None, [", ".join(offers[:-1]), *offers[-1:]]))
+    return f"{_money(report, plan.spend)} on {listed} of {number(report.audience, 0)} people"
+
+
+def _headline(report: OffersReport) -> Blocks:
+    decision = report.decision
+    if decision.plan is None:
+        return paragraph(f"This experiment cannot tell what to do. {decision.reason}")
+    answer = f"Spend {_spending(report, decision.plan)}."
+    if decision.action == "nobody":
+        answer = "Make no offer: no spending is expected to pay."
+    return paragraph(f"{answer} {bet_text.how_sure(decision)}")
+
+
+def _figures(report: OffersReport) -> Blocks:
+    decision, proven = report.decision, report.decision.proven_plan
+    assert decision.plan is not None
+    lines = bet_text.figures(decision, "Expected profit", "pays", [])
+    if decision.action == "nobody":
+        lines = aside(f"The best plan that makes any would spend {_spending(report, decision.plan)}:") + lines
+    sentences = bet_text.people_to_prove(decision)
+    if decision.certainty != "proven" and proven is not None:
+        profit = with_interval(proven.expected_profit)
+        sentences.append(f"A safer plan is proven: spend {_spending(report, proven)}, for {profit}.")
+    if decision.action == "target" and decision.plan.spend < report.allocations[-1].spend * 0.999:
+        sentences.append("Spending more is expected to lose.")
+    sentences.append(bet_text.allowance("many places to stop"))
+    return lines + [block for sentence in sentences for block in aside(sentence)]
+
+
+def _best_bets(report: OffersReport) -> Blocks:
+    """Budgets that lead to the same plan share a row."""
+    runs = [
+        list(run)
+        for _, run in groupby(report.allocations, lambda own: (own.decision.action, own.decision.plan))
+    ]
+    if len(runs) == 1:
+        return []
+    decisions = [run[-1].decision for run in runs]
+    shares = [own.plan.shares if own.plan and own.action == "target" else {} for own in decisions]
+    budgets = [dict.fromkeys(_money(report, own.budget) for own in (run[0], run[-1])) for run in runs]
+    spends = [run[0].recommended_spend for run in runs]
+    columns = [
+        ["Budget", *map(" to ".join, budgets)],
+        ["Spend", *("undefined" if own.reason else _money(report, own.value) for own in spends)],
+        *([offer, *(percent(own.get(offer, 0)) for own in shares)] for offer in report.scores),
+        ["Expected profit", *with_intervals([run[0].recommended_profit for run in runs])],
+        ["How sure", *(own.certainty or "" for own in decisions)],
+    ]
+    table = table_of_columns(columns, ">" * (len(report.scores) + 2))
+    return paragraph("What is the best bet within each budget?") + table
+
+
+def _whole_budgets(report: OffersReport) -> Blocks:
     allocations = report.allocations
-    if reason := allocations[-1].gain.reason:
-        return [f"This experiment cannot tell: {reason}."]
+    columns = [["Budget", *(_money(report, own.budget) for own in allocations)]]
+    columns += [[offer, *(percent(own.shares[offer]) for own in allocations)] for offer in report.scores]
+    columns += [
+        ["Gain", *with_intervals([own.gain for own in allocations])],
+        ["Gain less spend", *with_intervals([own.profit for own in allocations])],
+    ]
+    notes = ["Each 95% interval here is for its budget alone."]
+    if len(report.scores) > 1:
+        columns += [
+            ["Best alone", *(own.best_single_offer for own in allocations)],
+            ["Lead over it", *with_intervals([own.difference for own in allocations])],
+        ]
+        notes += _leads(report)
+    table = table_of_columns(columns, ">" * (len(report.scores) + 1))
+    return (
+        paragraph("What would spending all of each budget gain, as measured?")
+        + table
+        + aside(" ".join(notes))
+    )
 
-    def budgets(some: list[Allocation]) -> str:
-        return "; ".join(number(own.budget, decimals) for own in some)
 
-    shown = [own for own in allocations if own.profit_p_value < ALPHA]
-    if paying := [own for own in shown if own.profit.value > 0]:
-        best = max(paying, key=lambda own: own.profit.value)
-        count = f"{len(paying)} of {len(allocations)}"
-        verdicts = [f"{count} budgets are shown to pay; as measured, {budgets([best])} pays most."]
-    elif len(shown) == len(allocations):
-        verdicts = ["Every budget is shown to lose."]
-    else:
-        verdicts = ["No budget is shown to pay."]
-    if len(report.scores) == 1:
-        return verdicts
-    differing = [own for own in allocations if own.p_value < ALPHA]
-    leads = {
-        "A mix of offers beats the best single one": [own for own in differing if own.difference.value > 0],
-        "The best single offer beats the mix": [own for own in differing if own.difference.value < 0],
+def _leads(report: OffersReport) -> list[str]:
+    sentences = {
+        "mix": "A mix of offers beats the best single one at {}.",
+        "single": "The best single offer beats the mix at {}: evaluate that offer by itself.",
     }
-    found = [f"{who} at {budgets(some)}." for who, some in leads.items() if some]
-    return verdicts + (found or ["A mix of offers is not shown to beat the best single one."])
+    found = [
+        words.format("; ".join(budgets))
+        for leader, words in sentences.items()
+        if (budgets := [_money(report, own.budget) for own in report.allocations if own.leader == leader])
+    ]
+    return found or ["A mix of offers is not shown to beat the best single one."]

@@ -8,7 +8,7 @@ from matplotlib.axes import Axes
 
 from qini.render import trees_text as text
 from qini.render import uplift_page
-from qini.render.blocks import printable
+from qini.render.blocks import joined, printable
 from qini.render.charts import ZERO, Chart, draw_dots
 from qini.render.page import Part
 from qini.render.text import percent
@@ -23,6 +23,8 @@ def charts(result: Segments | FitReport) -> dict[str, Chart]:
         return {"segments": partial(_draw, result, 0)}
     if result.experiment.is_unsound:
         return uplift_page.charts(result)
+    if text.is_spoiled(result):
+        return {}
     main, *others = uplift_page.charts(result).items()
     return dict([main, ("segments", partial(_draw, result.segments, result.terms.break_even)), *others])
 
@@ -33,11 +35,14 @@ def parts(result: Segments | FitReport) -> list[Part]:
     drawn = [chart for kind, chart in charts(result).items() if kind == "segments"]
     if isinstance(result, Segments):
         return [Part("Segments", text.headline(found)), Part("Uplift by segment", blocks, drawn)]
-    answer, *evidence = uplift_page.parts(result)
     if result.experiment.is_unsound:
-        return [Part(answer.title, text.leaks(result) + answer.blocks), *evidence]
+        return uplift_page.parts(result)
+    if text.is_spoiled(result):
+        warning, *facts = text.sections(result)
+        return [Part("The decision", warning), Part("The experiment", joined(facts))]
+    answer, *evidence = uplift_page.parts(result)
     return [
-        Part(answer.title, text.leaks(result) + answer.blocks + text.validation(result)),
+        Part(answer.title, answer.blocks + text.validation(result)),
         Part("Segments", text.headline(found) + blocks, drawn),
         Part("Features", text.features(result)),
         *evidence,

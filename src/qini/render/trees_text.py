@@ -3,12 +3,13 @@
 from textwrap import wrap
 
 from qini.core.intervals import ALPHA
-from qini.render import uplift_text
+from qini.render import decision_text, uplift_text
 from qini.render.blocks import Blocks, aside, paragraph, printable, table
 from qini.render.text import column_decimals, counted, number_among, percent, with_intervals
 from qini.trees.fitting import FeatureUse, FitReport
-from qini.trees.model import Policy
 from qini.trees.segments import Segments
+from qini.uplift.assignment import Assignment
+from qini.uplift.policy import Policy
 
 _MOST_FEATURES = 15
 _RULE_WIDTH = 48
@@ -18,11 +19,13 @@ def sections(result: Segments | FitReport) -> list[Blocks]:
     if isinstance(result, Segments):
         return [headline(result), segments(result), how_found(result)]
     if result.experiment.is_unsound:
-        return [leaks(result), *uplift_text.sections(result)]
-    parts = [uplift_text.headline, uplift_text.profits, uplift_text.allowance, uplift_text.experiment]
+        return uplift_text.sections(result)
+    if is_spoiled(result):
+        closing = uplift_text.closing(result)[-1:]
+        return [decision_text.headline(result), uplift_text.experiment(result), features(result), closing]
     return [
-        leaks(result),
-        *(part(result) for part in parts),
+        *decision_text.sections(result),
+        uplift_text.experiment(result),
         uplift_text.models(result),
         validation(result),
         *sections(result.segments),
@@ -31,18 +34,8 @@ def sections(result: Segments | FitReport) -> list[Blocks]:
     ]
 
 
-def leaks(report: FitReport) -> Blocks:
-    if telling := [own.name for own in report.features if own.gives_away_the_outcome]:
-        return paragraph(
-            f"Do not rely on this: the outcome can be read off {', '.join(telling)} almost exactly. Leave "
-            "out any feature that was measured after treatment."
-        )
-    if not (names := [own.name for own in report.features if own.differs_between_arms]):
-        return []
-    return paragraph(
-        f"Do not rely on this yet: the arms differ in {', '.join(names)}. Leave out any feature that was "
-        "measured after treatment. If none was, give the propensity or the clusters that were assigned."
-    )
+def is_spoiled(report: FitReport) -> bool:
+    return any(own.gives_away_the_outcome or own.differs_between_arms for own in report.features)
 
 
 def validation(report: FitReport) -> Blocks:
@@ -108,16 +101,22 @@ def _read_as(feature: FeatureUse) -> str:
 
 
 def scored(
-    out: str, rows: int, treated: int | None, policy: Policy | None, unfamiliar: dict[str, dict[str, int]]
+    out: str,
+    rows: int,
+    assignment: Assignment | None,
+    policy: Policy | None,
+    unfamiliar: dict[str, dict[str, int]],
 ) -> list[str]:
     """What `qini score` says of the file it wrote."""
     lines = [f"Wrote the uplift of {rows:,} people to {out}."]
-    if policy is not None and treated is None:
-        lines.append("The experiment could not tell whom to treat. To mark its best plan, add --best-plan.")
-    elif policy is not None and treated is not None:
+    if assignment is not None:
+        treated = int(assignment.assigned.sum())
         lines.append(f"Treat {treated:,} of them ({percent(treated / rows)}).")
-        if policy.threshold is not None and (policy.verdict == "target" or 0 < treated < rows):
-            lines[-1] += f" In the experiment the same threshold took {percent(policy.share)}."
+        if assignment.planned_share is not None:
+            lines[-1] += f" In the experiment the same threshold took {percent(assignment.planned_share)}."
+    elif policy is not None:
+        way_out = policy.reason if policy.plan is None else "To mark its best plan, add --best-plan."
+        lines.append(f"The experiment gives no action, so nobody is marked. {way_out}")
     for name, counts in unfamiliar.items():
         new, missing = counted(counts["new"], "row"), counted(counts["missing"], "row")
         if counts["new"]:

@@ -16,7 +16,8 @@ from qini.render.charts import (
     style,
     values_and_ends,
 )
-from qini.render.uplift_text import best_ranking_first, gain_name, lead_normalization, leading_model
+from qini.render.decision_text import expected_name
+from qini.render.uplift_text import best_ranking_first, lead_normalization, leading_model
 from qini.uplift.offers import OffersReport
 from qini.uplift.report import Report
 
@@ -40,7 +41,7 @@ def profit(report: Report, ax: Axes) -> None:
         plans = report.models[name].plans
         if not plans:
             continue
-        shares, profits = [plan.share for plan in plans], [plan.profit for plan in plans]
+        shares, profits = [plan.share for plan in plans], [plan.expected_profit for plan in plans]
         if report.terms.share is not None:
             beside = np.array(shares) + 0.012 * place * (1 if shares[0] < 0.5 else -1)
             lines.append((_bars(ax, beside, profits, place), short(name)))
@@ -49,15 +50,18 @@ def profit(report: Report, ax: Axes) -> None:
         lines.append((ax.plot([0, *shares], [0, *value], **look, zorder=9 - place)[0], short(name)))
         if place == 0:
             ax.fill_between([0, *shares], [0, *low], [0, *high], color=look["color"], alpha=0.14, linewidth=0)
+            measured = [plan.profit.value for plan in plans]
+            dots = ax.plot(shares, measured, ".", color=look["color"], alpha=0.6)[0]
+            lines.append((dots, f"{short(name)}, as measured"))
     everyone = decision.profit_of_everyone.value
     lines.append((ax.plot([0, 1], [0, everyone], **REFERENCE)[0], "Random targeting"))
-    if decision.model is not None and report.terms.share is None:
-        measured = report.models[decision.model].best_plan.profit.value
-        lines.append((ax.plot(decision.share, measured, "o", color="black", zorder=10)[0], "Best plan"))
+    if report.terms.share is None:
+        point = (0, 0) if decision.action == "nobody" else (decision.share or 0, decision.profit.value)
+        lines.append((ax.plot(*point, "o", color="black", zorder=10, clip_on=False)[0], "The action"))
     ax.axhline(0, **ZERO)
     shares_along_x(ax)
     amounts_along(ax.yaxis)
-    finish(ax, "Share of people treated, by falling score", short(gain_name(report)), lines)
+    finish(ax, "Share of people treated, by falling score", short(expected_name(report)), lines)
 
 
 def qini(report: Report, ax: Axes) -> None:
@@ -106,11 +110,14 @@ def gain(report: OffersReport, ax: Axes) -> None:
     gains = values_and_ends([own.gain for own in report.allocations])
     value, low, high = (np.append(0, row) for row in gains)
     ax.fill_between(spends, low, high, color=style(0)["color"], alpha=0.14, linewidth=0)
-    lines = [(ax.plot(spends, value, **style(0))[0], "All offers")]
+    lines = [(ax.plot(spends, value, **style(0))[0], "All offers, as measured")]
     if len(report.scores) > 1:
         alone = [0, *(own.gain_of_best_single.value for own in report.allocations)]
         lines.append((ax.plot(spends, alone, **style(1))[0], "Best single offer"))
     lines.append((ax.plot(spends, spends, **REFERENCE)[0], "Break-even"))
+    spend, profit = report.allocations[-1].recommended_spend, report.allocations[-1].recommended_profit
+    action = ax.plot(spend.value, spend.value + profit.value, "o", color="black", zorder=10)[0]
+    lines.append((action, "The action, as expected"))
     amounts_along(ax.xaxis)
     amounts_along(ax.yaxis)
     finish(ax, "Spend", "Gain", lines)

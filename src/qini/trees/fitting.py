@@ -11,19 +11,21 @@ from sklearn.base import clone
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
+from qini.core.results import Estimate
 from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.names import fold as folded
 from qini.data.names import title
 from qini.data.options import check_whole
 from qini.trees.forest import UpliftForest
 from qini.trees.leaks import differ_between_arms, give_away_the_outcome
-from qini.trees.model import Model, Policy
+from qini.trees.model import Model
 from qini.trees.options import category_places, thread_count
 from qini.trees.segments import Segments
 from qini.trees.training import Training, check_trial
 from qini.trees.tree import UpliftTree
 from qini.trees.validation import FOLDS, fold_of_each, judging, turns
-from qini.uplift import Report
+from qini.uplift import Decision, Report
+from qini.uplift.policy import Policy
 
 MOST_FEATURES = 1000
 
@@ -56,15 +58,20 @@ def fit(
     treatment: str,
     features: str | Iterable[str],
     categorical: str | Iterable[str] = (),
+    cost: float | None = None,
+    value: float | None = None,
+    share: float | None = None,
+    audience: float | None = None,
     weight: str | None = None,
     cluster: str | None = None,
     propensity: str | None = None,
+    mu0: str | None = None,
+    mu1: str | None = None,
     treated: object = None,
     control: object = None,
     drop_missing: bool = False,
     folds: int = FOLDS,
     seed: int = 0,
-    **terms: float | None,
 ) -> FitReport:
     """Fit a forest and a tree, and say whether the forest's ranking is worth acting on.
 
@@ -74,7 +81,8 @@ def fit(
         categorical: Features whose numbers are codes. They need not be in `features` too.
         drop_missing: Leave out rows that lack anything but a feature, rather than refuse.
         folds: As for `cross_fit`.
-        terms: `cost`, `value`, `share` and `audience`. They and the rest are as for `uplift.evaluate`.
+
+    The other options are as for `uplift.evaluate`.
     """
     check_whole("seed", seed, 0, 2**32 - 1)
     names = {
@@ -83,12 +91,15 @@ def fit(
         "weight": weight,
         "cluster": cluster,
         "propensity": propensity,
+        "mu0": mu0,
+        "mu1": mu1,
     }
     is_category = _named_features(features, categorical, names)
     columns, given = read_features(data, is_category, **names)
     typed = _typed_as_categories(data)
     codes = [str(name) for name, own in is_category.items() if own or folded(name) in typed]
     arms: dict[str, Any] = {"treated": treated, "control": control, "drop_missing": drop_missing}
+    terms = {"cost": cost, "value": value, "share": share, "audience": audience}
     table = FeatureTable.of(columns)
     experiment, used = check_trial(given, table, **arms)
     judge = judging(
@@ -104,20 +115,12 @@ def fit(
 
     is_taken = "forest" in {folded(name) for name in names.values()}
     report = judge({"uplift forest" if is_taken else "forest": scores})
-    decision, uses = report.decision, _uses(training, forest, give_away_the_outcome(training, table, used))
-    if any(use.differs_between_arms or use.gives_away_the_outcome for use in uses):
-        reason = "A feature seems to have been measured after treatment."
-        reason = decision.reason if report.experiment.is_unsound else reason
-        decision = replace(decision, verdict="undecided", reason=reason, by_cost=[])
-    policy = Policy(
-        decision.verdict,
-        decision.share,
-        decision.threshold,
-        decision.treated_at_threshold,
-        report.terms.share,
-    )
+    uses = _uses(training, forest, give_away_the_outcome(training, table, used))
+    if fault := _fault(uses):
+        report = replace(report, decision=Decision.withheld(fault, Estimate.undefined(fault), 0))
+    policy = Policy.of_report(report.to_dict()).of_own_score()
     return FitReport(
-        **vars(replace(report, decision=decision)),
+        **vars(report),
         folds=folds,
         segments=tree.segments_,
         features=uses,
@@ -125,6 +128,21 @@ def fit(
             forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
         ),
     )
+
+
+def _fault(uses: list[FeatureUse]) -> str | None:
+    if telling := [use.name for use in uses if use.gives_away_the_outcome]:
+        return (
+            f"the outcome can be read off {', '.join(telling)} almost exactly: leave out any feature that "
+            "was measured after treatment"
+        )
+    if differing := [use.name for use in uses if use.differs_between_arms]:
+        return (
+            f"the arms differ in {', '.join(differing)}: either that was measured after treatment, and must "
+            "be left out, or the chance of treatment varied with it, and the propensity or the clusters that "
+            "were assigned must be given"
+        )
+    return None
 
 
 def _cross_fitted(forest: UpliftForest, training: Training, fold: Array, folds: int) -> Array:

@@ -1,31 +1,20 @@
 """A fitted model, as it is saved and applied to new people."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.core.results import FORMAT
 from qini.data.columns import Column
 from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.sample import Sample
 from qini.trees.binning import MISSING, OTHER
 from qini.trees.options import thread_count
 from qini.trees.predictor import Predictor
-from qini.uplift import assign
-
-
-@dataclass(frozen=True)
-class Policy:
-    """What applying a validated decision takes. Fields are as in `uplift.Decision`."""
-
-    verdict: str
-    share: float
-    threshold: float | None  # None where the best plan needs no ranking, or there is none
-    treated_at_threshold: float | None
-    share_asked_for: float | None
+from qini.uplift.assignment import Assignment, Request, apply_decision
+from qini.uplift.policy import SCORE, Policy
 
 
 @dataclass(frozen=True)
@@ -51,22 +40,25 @@ class Model:
             raise InputError("This model has no segments. Save a tree, or what `fit` returns.")
         return self.numbering.predict(self.read(X)[0]).astype(int)
 
-    def assign(self, uplift: Any, *, id: Any = None, seed: int = 0, best_plan: bool = False) -> Array:
+    def assign(
+        self,
+        uplift: Any,
+        *,
+        id: Any = None,
+        seed: int = 0,
+        best_plan: bool = False,
+        proven_only: bool = False,
+        allow_shift: bool = False,
+    ) -> Array:
         """Whether to treat each row, given its predicted uplift. Options are as for `uplift.assign`."""
-        if (policy := self.policy) is None:
+        request = Request(seed=seed, best_plan=best_plan, proven_only=proven_only, allow_shift=allow_shift)
+        return self.assignment(uplift, id, request).assigned
+
+    def assignment(self, uplift: Any, ids: Any, request: Request) -> Assignment:
+        if self.policy is None:
             raise InputError("This model holds no decision. Save what `fit` returns.")
-        decision = vars(policy) | {
-            "model": None if policy.threshold is None else "uplift",
-            "profit": {"reason": "the experiment was too small to measure one"},
-        }
-        report = {
-            "format": FORMAT,
-            "decision": decision,
-            "terms": {"share": policy.share_asked_for},
-            "models": ["uplift"],
-        }
-        named = None if id is None else "id"
-        return assign(report, {"uplift": uplift, "id": id}, id=named, seed=seed, best_plan=best_plan)
+        request = replace(request, id=None if ids is None else "id")
+        return apply_decision(self.policy, {SCORE: uplift, "id": ids}, request)
 
     def read(self, data: Any, id: str | None = None) -> tuple[Any, Column | None]:
         """A file's features, each as the kind it was, and its identifiers. A table is left as it is."""

@@ -16,14 +16,15 @@ from qini.data.drafts import save_text
 from qini.trees.binning import MOST_BINS, Binning, Feature
 from qini.trees.estimator import UpliftModel
 from qini.trees.fitting import FitReport
-from qini.trees.model import Model, Policy
+from qini.trees.model import Model
 from qini.trees.nodes import ALL_BINS, NODE, Trees
 from qini.trees.options import MOST_DEPTH
 from qini.trees.predictor import Predictor
 from qini.trees.tree import UpliftTree
+from qini.uplift.policy import SCORE, CutOff, Policy, from_format_1
 
 KIND = "qini model"
-FORMAT = 1
+FORMAT = 2
 MOST_BYTES = 10**9
 
 
@@ -52,9 +53,9 @@ def load(path: str | os.PathLike[str]) -> Model:
     if isinstance(stored.get("format"), int) and stored["format"] > FORMAT:
         raise InputError(f"{path} is from a newer qini, {stored.get('version')}. Upgrade to read it.")
     try:
-        _require(stored["format"] == FORMAT, "its format is unknown")
+        _require(stored["format"] in (1, FORMAT), "its format is unknown")
         _require(stored["sha256"] == checksum(stored["model"]), "it has changed since it was written")
-        return _model(stored["model"])
+        return _model(stored["model"], stored["format"])
     except (ArithmeticError, AttributeError, LookupError, TypeError, ValueError) as error:
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise InputError(f"{path} is damaged: {cause}. {way_out}") from None
@@ -111,12 +112,23 @@ def _stored(predictor: Predictor) -> dict[str, Any]:
     }
 
 
-def _model(body: dict[str, Any]) -> Model:
+def _model(body: dict[str, Any], format: int) -> Model:
     binning = Binning([_feature(own) for own in body["features"]], bool(body["by_name"]))
     _require(len(binning.features) > 0, "it has no feature")
     numbering = None if body["numbering"] is None else _predictor(body["numbering"], binning)
-    policy = None if body["policy"] is None else Policy(**body["policy"])
+    policy = None if body["policy"] is None else _policy(body["policy"], format)
     return Model(_predictor(body["uplift"], binning), numbering, list(map(str, body["rules"])), policy)
+
+
+def _policy(stored: dict[str, Any], format: int) -> Policy:
+    if format > 1:
+        plans: dict[str, Any] = {name: CutOff.of(stored[name]) for name in ("plan", "proven_plan")}
+        return Policy(**stored | plans)
+    unstored = {
+        "model": None if stored["threshold"] is None else SCORE,
+        "reason": "It was too small to measure a plan.",
+    }
+    return Policy.of(from_format_1(stored | unstored, stored["share_asked_for"]), {})
 
 
 def _feature(stored: dict[str, Any]) -> Feature:

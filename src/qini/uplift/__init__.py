@@ -12,6 +12,7 @@ from qini.uplift.measures import (
     uplift_auc,
     uplift_curve,
 )
+from qini.uplift.offer_decision import OffersDecision
 from qini.uplift.offers import OffersReport, evaluate_offers
 from qini.uplift.reference import reference_population
 from qini.uplift.report import Decision, Model, Plan, Report
@@ -20,6 +21,7 @@ from qini.uplift.sizing import SampleSize, plan
 __all__ = [
     "Decision",
     "Model",
+    "OffersDecision",
     "OffersReport",
     "Plan",
     "Report",

@@ -1,6 +1,7 @@
-"""A report's plan, applied to new people."""
+"""A report's decision, applied to new people."""
 
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,34 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.errors import InputError, within_floats
 from qini.core.results import FORMAT, Result
+from qini.data.names import title
 from qini.data.offers import Menu, menu_roles
 from qini.data.options import check_whole
 from qini.data.records import Records
 from qini.data.tables import read_roles
+from qini.uplift.policy import SCORE, Policy, which_plan
+from qini.uplift.shift import refuse_shift
 from qini.uplift.upgrades import Steps
+
+
+@dataclass(frozen=True, kw_only=True)
+class Request:
+    """The options of `assign`."""
+
+    id: str | None = None
+    seed: int = 0
+    budget: float | None = None
+    best_plan: bool = False
+    proven_only: bool = False
+    whole_budget: bool = False
+    allow_shift: bool = False
+
+
+@dataclass(frozen=True)
+class Assignment:
+    assigned: Array
+    records: Records  # the columns that were read
+    planned_share: float | None  # that the same threshold took in the experiment, if one was used
 
 
 def assign(
@@ -23,30 +47,66 @@ def assign(
     seed: int = 0,
     budget: float | None = None,
     best_plan: bool = False,
+    proven_only: bool = False,
+    whole_budget: bool = False,
+    allow_shift: bool = False,
 ) -> Array:
     """For each row of `data`: whether to treat it or, by a report on offers, its offer ("" for none).
+
+    It follows the report's action, which is the best bet whether or not that is proven.
 
     Args:
         report: From `evaluate` or `evaluate_offers`, or its `to_dict()`.
         data: A data frame, dict of columns or file, with scores under the names that the report used.
         id: A column of identifiers. With it, the lot among tied rows does not depend on their order.
         seed: Of that lot.
-        budget: For offers: which of the report's budgets to follow.
-        best_plan: Follow the best plan whatever the verdict, even if that is `undecided`.
+        budget: For offers: which of the report's budgets to keep within; by default the largest.
+        best_plan: Follow the best plan that treats someone, even if the action is `nobody`.
+        proven_only: Follow the verdict and its `proven_plan`, and refuse if nothing is proven.
+        whole_budget: For offers: spend all of the budget, even on steps that are expected to lose.
+        allow_shift: Accept scores that lie largely outside the experiment's range, or in a sliver of it.
+
+    Raises:
+        InputError: If the experiment was unsound or too thin, and so gives no action.
     """
-    return assign_records(report, data, id, seed, budget, best_plan)[0]
+    request = Request(
+        id=id,
+        seed=seed,
+        budget=budget,
+        best_plan=best_plan,
+        proven_only=proven_only,
+        whole_budget=whole_budget,
+        allow_shift=allow_shift,
+    )
+    return apply_decision(report, data, request).assigned
 
 
 @within_floats
-def assign_records(
-    report: Result | Mapping[str, Any],
-    data: Any,
-    id: str | None,
-    seed: int,
-    budget: float | None,
-    best_plan: bool,
-) -> tuple[Array, Records]:
-    """With the columns that were read."""
+def apply_decision(decided: Result | Mapping[str, Any] | Policy, data: Any, request: Request) -> Assignment:
+    check_whole("seed", request.seed, 0, 2**128 - 1)
+    if isinstance(decided, Policy):
+        assignment = _one_treatment(decided, SCORE, data, request)
+    else:
+        stored = _stored(decided)
+        try:
+            if stored["format"] > FORMAT:
+                raise InputError(f"The report is from a newer qini, {stored['version']}. Upgrade to read it.")
+            if "allocations" in stored:
+                assignment = _offers(stored, data, request)
+            else:
+                policy = Policy.of_report(stored)
+                assignment = _one_treatment(policy, next(iter(stored["models"])), data, request)
+        except (KeyError, TypeError, StopIteration) as error:
+            raise InputError("report is not a whole result of `qini uplift` or `qini offers`.") from error
+    if (ids := assignment.records.sample.column("id")) is not None and ids.has_repeats():
+        codes = ids.codes()
+        raise ids.error(
+            np.bincount(codes)[codes] > 1, "a repeated identifier", "Give one row for each person"
+        )
+    return assignment
+
+
+def _stored(report: object) -> Mapping[str, Any]:
     stored = report.to_dict() if isinstance(report, Result) else report
     if not isinstance(stored, Mapping):
         raise InputError(
@@ -54,52 +114,27 @@ def assign_records(
         )
     if stored.get("kind") == "qini model":
         raise InputError("report is a model from `qini fit`. Apply it with `qini score`, or trees.load.")
-    check_whole("seed", seed, 0, 2**128 - 1)
-    try:
-        if stored["format"] > FORMAT:
-            raise InputError(f"The report is from a newer qini, {stored['version']}. Upgrade to read it.")
-        if "allocations" in stored:
-            assigned, records = _offers(stored, data, id, seed, budget)
-        elif budget is not None:
-            raise InputError("budget goes with a report on several offers. Leave it out.")
-        else:
-            assigned, records = _one_treatment(stored, data, id, seed, best_plan)
-    except (KeyError, TypeError, StopIteration) as error:
-        raise InputError("report is not a whole result of `qini uplift` or `qini offers`.") from error
-    if (ids := records.sample.column("id")) is not None and ids.has_repeats():
-        codes = ids.codes()
-        raise ids.error(
-            np.bincount(codes)[codes] > 1, "a repeated identifier", "Give one row for each person"
-        )
-    return assigned, records
+    return stored
 
 
-def _one_treatment(
-    stored: Mapping[str, Any], data: Any, id: str | None, seed: int, best_plan: bool
-) -> tuple[Array, Records]:
-    decision = stored["decision"]
-    verdict, model = decision["verdict"], decision["model"]
-    # Someone who named a volume cannot treat everyone.
-    follows_plan = (
-        best_plan or verdict == "target" or (verdict == "everyone" and stored["terms"]["share"] is not None)
+def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) -> Assignment:
+    """`any_score` names a column by which to count the rows, should no other be needed."""
+    if request.budget is not None or request.whole_budget:
+        raise InputError("budget and whole_budget go with a report on several offers. Leave them out.")
+    cut = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
+    if cut.model is None or cut.threshold is None:
+        records = Records.of(read_roles(data, **{"id": request.id} if request.id else {"score": any_score}))
+        return Assignment(np.full(len(records), cut.share == 1), records, None)
+
+    records = Records.of(read_roles(data, score=cut.model, id=request.id))
+    column = records.sample.required("score").numbers()
+    if not request.allow_shift and cut.model in policy.score_percentiles:
+        refuse_shift(column.name, column.values, policy.score_percentiles[cut.model])
+    score, threshold = _alike(column.values, cut.threshold)
+    part = cut.treated_at_threshold or 0.0
+    return Assignment(
+        _above(score, threshold, part, np.arange(len(score)), records, request.seed), records, cut.share
     )
-    if verdict == "undecided" and not best_plan:
-        raise InputError(
-            "The verdict is undecided. To follow the best plan regardless, ask for best_plan (--best-plan)."
-        )
-    if follows_plan and model is None and decision["share"] < 1:
-        raise InputError(f"The report has no plan to follow: {decision['profit']['reason']}.")
-    if not follows_plan or model is None:
-        records = Records.of(
-            read_roles(data, id=id) if id else read_roles(data, score=next(iter(stored["models"])))
-        )
-        return np.full(len(records), follows_plan or verdict == "everyone"), records
-
-    records = Records.of(read_roles(data, score=model, id=id))
-    score = records.sample.required("score").numbers().values
-    score, threshold = _alike(score, decision["threshold"])
-    part = decision["treated_at_threshold"]
-    return _above(score, threshold, part, np.arange(len(score)), records, seed), records
 
 
 def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
@@ -114,36 +149,36 @@ def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
     return score.astype(float), threshold
 
 
-def _offers(
-    stored: Mapping[str, Any], data: Any, id: str | None, seed: int, budget: float | None
-) -> tuple[Array, Records]:
-    allocations = stored["allocations"]
-    if budget is not None or len(allocations) > 1:
-        near = [
-            own for own in allocations if budget is not None and abs(own["budget"] - budget) <= 0.005 * budget
-        ]
-        if not near:
-            known = ", ".join(f"{own['budget']:.6g}" for own in allocations)
-            raise InputError(
-                f"budget must be one of the report's: {known}. For another, evaluate the offers at it."
-            )
-        allocations = sorted(near, key=lambda own: abs(own["budget"] - budget))
+def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignment:
+    allocation = _allocation(stored, request.budget)
+    if request.whole_budget and (request.best_plan or request.proven_only):
+        raise InputError("whole_budget goes with neither best_plan nor proven_only. Ask for one of them.")
+    plan = allocation  # which spends the whole budget, as format 1 always did
+    if stored["format"] > 1:
+        chosen = which_plan(
+            allocation["decision"], best_plan=request.best_plan, proven_only=request.proven_only
+        )
+        plan = plan if request.whole_budget else chosen
+    elif request.proven_only:
+        raise InputError("This report was stored with no verdict. Evaluate the offers again.")
+
     terms = stored["scores"], stored["costs"], stored["value"]
-    records = Records.of(read_roles(data, **menu_roles(*terms), id=id))
+    records = Records.of(read_roles(data, **menu_roles(*terms), id=request.id))
+    labels = np.array(["", *stored["scores"]])
+    if plan is None:
+        return Assignment(labels[np.zeros(len(records), np.uint8)], records, None)
+    for name, known in ({} if request.allow_shift else stored.get("score_percentiles", {})).items():
+        column = records.numbers(title("score", name))
+        refuse_shift(column.name, column.values, known)
     menu = Menu.of(records.sample, *terms)
     steps = Steps.of(menu.rewards, menu.costs)
     taken = _above(
-        steps.priority,
-        allocations[0]["threshold"],
-        allocations[0]["taken_at_threshold"],
-        steps.row,
-        records,
-        seed,
+        steps.priority, plan["threshold"], plan["taken_at_threshold"], steps.row, records, request.seed
     )
-    spend, planned = float(steps.cost[taken].sum()), allocations[0]["budget"]
-    if spend > 1.05 * planned + 3 * float(steps.cost[taken] @ steps.cost[taken]) ** 0.5:
+    spend, budget = float(steps.cost[taken].sum()), allocation["budget"]
+    if spend > 1.05 * budget + 3 * float(steps.cost[taken] @ steps.cost[taken]) ** 0.5:
         raise InputError(
-            f"These people would cost {spend:,.6g}, but the budget is {planned:,.6g}. Evaluate the offers "
+            f"These people would cost {spend:,.6g}, but the budget is {budget:,.6g}. Evaluate the offers "
             f"with audience={len(records)} (--audience), and check that the scores are on the same scale."
         )
     # Priorities fall along a row's steps, so the last one taken has the least.
@@ -151,7 +186,21 @@ def _offers(
     np.minimum.at(least, steps.row[taken], steps.priority[taken])
     last, offer = taken & (steps.priority == least[steps.row]), np.zeros(len(records), np.uint8)
     offer[steps.row[last]] = steps.offer[last]
-    return np.array(["", *stored["scores"]])[offer], records
+    return Assignment(labels[offer], records, min(sum(plan["shares"].values()), 1.0))
+
+
+def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
+    allocations = stored["allocations"]
+    # Format 1 has no best bet, so its largest budget must not be spent unasked.
+    if budget is None and (stored["format"] > 1 or len(allocations) == 1):
+        return allocations[-1]
+    nearest = min(allocations, key=lambda allocation: abs(allocation["budget"] - (budget or 0)))
+    if budget is None or not abs(nearest["budget"] - budget) <= 0.005 * budget:
+        known = ", ".join(f"{allocation['budget']:.6g}" for allocation in allocations)
+        raise InputError(
+            f"budget must be one of the report's: {known}. For another, evaluate the offers at it."
+        )
+    return nearest
 
 
 def _above(key: Array, threshold: float, part: float, rows: Array, records: Records, seed: int) -> Array:

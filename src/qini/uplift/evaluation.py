@@ -133,9 +133,10 @@ def _report(
     fault = leak_fault(leaking) if leaking else _imbalance(unbalanced, propensity)
 
     announce("Comparing plans and models")
-    choice = Choice({name: model.volumes for name, model in measured.items()}, unit, terms, fault)
-
     (control_rows, treated_rows), left_out = views.arm_counts, views.experiment.sample.left_out
+    volumes = {name: model.volumes for name, model in measured.items()}
+    choice = Choice(volumes, unit, terms, control_rows + treated_rows, fault)
+
     errors = {name: views.binning_error(place) for place, name in enumerate(scores)}
     comparisons = compare_statistics({name: model.qini_area for name, model in measured.items()}, unit)
     return Report(
@@ -196,6 +197,7 @@ def _model(name: str, measured: Measured, choice: Choice, checks: dict[str, Chec
         bands=measured.bands.listed(unit),
         checks=checks,
         distinct_scores=measured.distinct_scores,
+        score_percentiles=measured.score_percentiles,
         qini_curve=measured.qini_curve,
         qini_band=measured.qini_band,
     )

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -13,20 +13,24 @@ from qini.core.clusters import Clusters
 from qini.core.compare import judge_gap
 from qini.core.design import FEWEST_UNITS, Caution, Design
 from qini.core.errors import InputError, within_floats
-from qini.core.intervals import Noise, holm, interval, p_value
+from qini.core.intervals import ALPHA, Noise, holm, interval, p_value
 from qini.core.linearized import Linearized
 from qini.core.outline import Outline
 from qini.core.results import Estimate, Result
 from qini.core.sort import number_values
 from qini.core.tally import Order, Rows
 from qini.data.columns import Column
+from qini.data.names import title
 from qini.data.offers import Amount, OfferTrial, check_offers
 from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
 from qini.uplift.balance import CUTS, Lot
 from qini.uplift.leaks import OR_A_LEAK, is_leaking, leak_fault
+from qini.uplift.offer_decision import OffersDecision, StoppingPoints
+from qini.uplift.plans import Plans
+from qini.uplift.shift import percentiles
 from qini.uplift.upgrades import Path, Steps
-from qini.uplift.volumes import FEWEST_ROWS, TOO_THIN
+from qini.uplift.volumes import FEWEST_ROWS, GRID, TOO_THIN, with_shares
 
 MOST_BUDGETS = 200
 _CAUTION = Caution(padding=2.0, drift=0.25)
@@ -34,9 +38,15 @@ _CAUTION = Caution(padding=2.0, drift=0.25)
 
 @dataclass(frozen=True)
 class Allocation:
-    """Steps of priority above `threshold` are taken, and the fraction `taken_at_threshold` of those at it."""
+    """The best bet within a budget and then, from `spend` on, all of the budget spent, as measured.
+
+    That takes the steps of priority above `threshold`, and the fraction `taken_at_threshold` of those at it.
+    """
 
     budget: float
+    decision: OffersDecision
+    recommended_spend: Estimate  # zero where the action is to treat nobody
+    recommended_profit: Estimate  # the expected one; likewise
     spend: float
     shares: dict[str, float]  # of the audience, by offer
     threshold: float
@@ -48,6 +58,7 @@ class Allocation:
     gain_of_best_single: Estimate
     difference: Estimate
     p_value: float  # Holm-adjusted across the budgets
+    leader: Literal["mix", "single"] | None  # whichever is shown to gain more
 
 
 @dataclass(frozen=True, repr=False)
@@ -56,8 +67,10 @@ class OffersReport(Result):
     rows_dropped: int
     rows_of_other_arms: int
     rows_of_weight_zero: int
+    decision: OffersDecision  # within the largest budget
     audience: float
     scores: dict[str, str]
+    score_percentiles: dict[str, list[float]]  # by column
     costs: dict[str, Amount]
     value: Amount
     unbalanced_offers: list[str]  # those whose share of the rows varies with their score
@@ -82,7 +95,9 @@ def evaluate_offers(
     mu: Mapping[Any, str] | None = None,
     drop_missing: bool = False,
 ) -> OffersReport:
-    """Spend each budget where the scores promise most for the money, and measure what that gains.
+    """Say how much of each budget to spend, on whom, and how sure that is.
+
+    Money goes first where the scores promise most for it, and stops where more is expected to lose.
 
     Args:
         data: A data frame, a dict of columns, or the path of a CSV or Parquet file.
@@ -121,7 +136,7 @@ def evaluate_offers(
 
     faults = {offer: _faults(trial, place) for place, offer in enumerate(offers)}
     unbalanced, leaking = ([offer for offer in offers if faults[offer][kind]] for kind in range(2))
-    allocations = curves.allocations(totals, audience)
+    allocations = curves.allocations(totals, audience, None if isinstance(value, str) else float(value))
     if unbalanced or leaking:
         reason = (
             leak_fault([f"the score for {offer}" for offer in leaking])
@@ -129,14 +144,19 @@ def evaluate_offers(
             else f"who got {' and '.join(unbalanced)} does not fit assignment by lot: give the true "
             f"propensities; {OR_A_LEAK}"
         )
-        allocations = [_unmeasured(allocation, reason) for allocation in allocations]
+        withheld = _recommending(OffersDecision.withheld(reason))
+        allocations = [replace(_unmeasured(allocation, reason), **withheld) for allocation in allocations]
     return OffersReport(
         rows=len(records),
         rows_dropped=records.sample.left_out[MISSING],
         rows_of_other_arms=records.sample.left_out[OTHER_ARM],
         rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
+        decision=allocations[-1].decision,
         audience=float(audience),
         scores={str(arm): name for arm, name in scores.items()},
+        score_percentiles={
+            str(name): percentiles(records.numbers(title("score", name)).values) for name in scores.values()
+        },
         costs={str(arm): _plain(costs[arm]) for arm in scores},
         value=_plain(value),
         unbalanced_offers=unbalanced,
@@ -151,7 +171,7 @@ class _Curves:
         menu, shares = trial.menu, trial.records.rows(trial.outcome).shares
         effects = _effect_scores(trial, shares) * menu.value
         self._offers, self._everyone = offers, trial.records.design().part()
-        self._people = self._everyone.totals(shares)
+        self._people, self._count = self._everyone.totals(shares), len(shares)
         self.mixed = Path(Steps.of(menu.rewards, menu.costs), effects, shares, self._everyone)
         self._alone = {offers[0]: self.mixed} if len(offers) == 1 else {}
         for place, offer in enumerate(offers):
@@ -167,60 +187,101 @@ class _Curves:
             else min(self._everyone.effective_count(self._everyone.totals(own)) for own in by_arm)
         )
 
-    def allocations(self, budgets: list[float], audience: float) -> list[Allocation]:
-        stops = [self.mixed.stop(budget / audience) for budget in budgets]
+    def allocations(self, budgets: list[float], audience: float, value: float | None) -> list[Allocation]:
+        stops = [self.mixed.stop(self.mixed.share_of(budget / audience)) for budget in budgets]
+        points = self._stopping_points(np.array([stop.share for stop in stops]), audience, value)
         allocations = []
         for budget, stop, shares in zip(
             budgets, stops, self.mixed.shares_by_offer(stops, len(self._offers)), strict=True
         ):
-            each, spend = budget / audience, stop.share * self.mixed.full_cost * audience
-            single = max(self._alone, key=lambda offer: self._alone[offer].gain_value(each))
-            mixed, alone = (path.gain(each, self._people) for path in (self.mixed, self._alone[single]))
-            gain, gap = self._estimate(mixed), mixed - alone
-            difference, p = judge_gap(gap.value, self._noise(gap), (gain.se or 0) ** 2)
+            spend = stop.share * self.mixed.full_cost * audience
+            reach = {offer: path.share_of(budget / audience) for offer, path in self._alone.items()}
+            single = max(reach, key=lambda offer: self._alone[offer].gain_value(reach[offer]))
+            path = self._alone[single]
+            mixed, alone = (
+                self.mixed.gain(stop, self._people),
+                path.gain(path.stop(reach[single]), self._people),
+            )
+            noise, gap = self._noise(mixed), mixed - alone
+            gain = interval(mixed.value, noise)
+            difference, p = judge_gap(gap.value, self._noise(gap), noise.variance)
             allocation = Allocation(
                 budget=budget,
+                **_recommending(points.decision(stop.share)),
                 spend=spend,
                 shares=dict(zip(self._offers, shares.tolist(), strict=True)),
                 threshold=self.mixed.threshold(stop),
                 taken_at_threshold=stop.part,
                 gain=gain.times(audience),
                 profit=gain.times(audience, plus=-spend),
-                profit_p_value=p_value(mixed.value - spend / audience, self._noise(mixed)),
+                profit_p_value=p_value(mixed.value - spend / audience, noise),
                 best_single_offer=single,
-                gain_of_best_single=self._estimate(alone).times(audience),
+                gain_of_best_single=interval(alone.value, self._noise(alone)).times(audience),
                 difference=difference.times(audience),
                 p_value=p,
+                leader="mix" if gap.value > 0 else "single",
             )
-            is_thin = self._rows * shares.sum() < FEWEST_ROWS or self._clusters < FEWEST_UNITS
             allocations.append(
-                _unmeasured(allocation, f"{TOO_THIN} at this budget") if is_thin else allocation
+                _unmeasured(allocation, f"{TOO_THIN} at this budget") if self._is_thin(shares) else allocation
             )
         of_gaps, of_profits = (
             holm([own.p_value for own in allocations]),
             holm([own.profit_p_value for own in allocations]),
         )
         return [
-            replace(allocation, p_value=of_gap, profit_p_value=of_profit)
-            for allocation, of_gap, of_profit in zip(allocations, of_gaps, of_profits, strict=True)
+            replace(
+                own, p_value=of_gap, profit_p_value=of_profit, leader=own.leader if of_gap < ALPHA else None
+            )
+            for own, of_gap, of_profit in zip(allocations, of_gaps, of_profits, strict=True)
         ]
 
+    def _stopping_points(self, budgets: Array, audience: float, value: float | None) -> StoppingPoints:
+        """`budgets` are shares of the full cost. Taking every step comes first, as treating everyone does."""
+        path = self.mixed
+        stops = [path.stop(share) for share in with_shares(path.shares_at(GRID), budgets).tolist()]
+        held = path.shares_by_offer(stops, len(self._offers))
+        kept = [len(stops) - 1, *(place for place in range(len(stops) - 1) if not self._is_thin(held[place]))]
+        stops, held = [stops[place] for place in kept], [held[place] for place in kept]
+        shares = np.array([stop.share for stop in stops])
+        gains, covariance, powers = path.joint_gains(stops, self._people)
+        noise = Noise.joined(
+            [
+                self._for_clusters(_CAUTION.noise(*own))
+                for own in zip(covariance.diagonal(), powers.T, strict=True)
+            ]
+        )
+        tried = np.flatnonzero((shares <= budgets.max()) & (not self._is_thin(held[0])))
+        cut_offs = [
+            (dict(zip(self._offers, own.tolist(), strict=True)), path.threshold(stop), stop.part)
+            for stop, own in zip(stops, held, strict=True)
+        ]
+        plans = Plans(np.zeros(len(stops)), shares, gains, covariance, noise, tried)
+        return StoppingPoints(plans, cut_offs, path.full_cost, audience, self._count, value)
+
+    def _is_thin(self, shares: Array) -> bool:
+        return bool(self._rows * shares.sum() < FEWEST_ROWS or self._clusters < FEWEST_UNITS)
+
     def _noise(self, gain: Linearized) -> Noise:
-        noise = self._everyone.noise(gain.influence, _CAUTION)
+        return self._for_clusters(self._everyone.noise(gain.influence, _CAUTION))
+
+    def _for_clusters(self, noise: Noise) -> Noise:
         if self._clusters == math.inf:
             return noise
         spare = max(self._clusters - 1, 1)  # each arm's mean uses up one
         return replace(noise, padding=max(noise.padding, noise.variance / spare), freedom=2 * spare)
 
-    def _estimate(self, gain: Linearized) -> Estimate:
-        return interval(gain.value, self._noise(gain))
+
+def _recommending(decision: OffersDecision) -> dict[str, Any]:
+    """The fields of an allocation that follow from its decision."""
+    figures = [Estimate.exact(0.0)] * 2 if decision.action == "nobody" else [decision.spend, decision.profit]
+    return {"decision": decision, "recommended_spend": figures[0], "recommended_profit": figures[1]}
 
 
 def _unmeasured(allocation: Allocation, reason: str) -> Allocation:
     figures: dict[str, Any] = dict.fromkeys(
         ["gain", "profit", "gain_of_best_single", "difference"], Estimate.undefined(reason)
     )
-    return replace(allocation, **figures, p_value=1.0, profit_p_value=1.0)
+    return replace(allocation, **figures, p_value=1.0, profit_p_value=1.0, leader=None)
 
 
 def _effect_scores(trial: OfferTrial, shares: Array) -> Array:

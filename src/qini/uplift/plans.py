@@ -1,17 +1,23 @@
-"""Every model at every volume, side by side, with intervals that allow for trying them all."""
+"""Candidate plans side by side: what each is expected to earn, and what each is proven to."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.cells import Statistic
-from qini.core.cuts import joint_covariance, large_influences
-from qini.core.intervals import Noise, Z
-from qini.core.selection import Errors, critical_value, optimism
-from qini.uplift.volumes import Volumes
+from qini.core.intervals import Noise, Z, interval
+from qini.core.results import Estimate
+from qini.core.selection import critical_value, draw_errors
+from qini.uplift.posterior import Posterior
+from qini.uplift.report import Certainty
+from qini.uplift.sizing import MOST_PEOPLE, POWER
 
 EVERYONE = 0  # the first plan
+
+_LIKELY = 0.7  # below this chance of being right, an action is close to a toss-up
+_ROUNDING = 1e-9  # of a standard error
 
 
 @dataclass(frozen=True)
@@ -21,89 +27,124 @@ class Band:
     noise: Noise
     z: Array
 
-    def shows_gain(self, values: Array) -> Array:
-        return values > self.noise.below(self.z)[:, None]
+    @cached_property
+    def margins(self) -> Array:
+        """How far each true figure may lie under the measured one."""
+        return self.noise.below(self.z)
+
+    def around(self, plan: int, measured: float, expected: float) -> Estimate:
+        """The expected figure, with the interval of the measured one."""
+        found = interval(measured, self.noise[plan], self.z[plan]).covering(expected, expected)
+        return Estimate(float(expected), found.se, found.low, found.high)
+
+
+@dataclass(frozen=True)
+class Sureness:
+    certainty: Certainty
+    chance_of_paying: float
+    people_to_prove: int | None
 
 
 @dataclass(frozen=True)
 class Plans:
-    """Profits are per member of the audience, in units of the outcome."""
+    """Figures are for each member of the audience. A plan's profit is its gain less its share of a cost.
 
-    names: list[tuple[str, int]]  # a model, and a place in its volumes
+    Methods that take `costs` answer for each of them, along the last axis.
+    """
+
+    rankings: Array  # a number for each plan's ranking
     shares: Array
-    gains: Array
-    profits: Array
+    gains: Array  # as measured
     covariance: Array
-    errors: Errors
-    over_nobody: Band
-    over_everyone: Band
+    noise: Noise
+    tried: Array  # the plans that may be followed; the others only show the curves' shape
 
-    @classmethod
-    def of(cls, models: dict[str, Volumes], break_even: float) -> "Plans":
-        # By name, so that the seeded draws do not depend on the order in which models were given.
-        models = dict(sorted(models.items()))
-        names = [(name, place) for name, volumes in models.items() for place in range(len(volumes.shares))]
-        shares = np.concatenate([volumes.shares for volumes in models.values()])
-        usable = np.concatenate([volumes.usable for volumes in models.values()])
-        gains = [volumes.gains for volumes in models.values()]
-        kept = np.append(len(names) - 1, np.flatnonzero(usable & (shares < 1)))
+    @cached_property
+    def posterior(self) -> Posterior:
+        return Posterior(self.rankings, self.shares, self.gains, self.covariance, self.noise)
 
-        shares, values = shares[kept], np.concatenate([family.value for family in gains])[kept]
-        profits = values - break_even * shares
-        covariance = joint_covariance(gains)[np.ix_(kept, kept)]
-        errors = Errors.draw(covariance, large_influences(gains)[kept])
+    @cached_property
+    def expected(self) -> Array:
+        """The posterior mean gains, kept within their intervals so that proof always outranks the prior."""
+        return self.posterior.means.clip(self.gains - self.band.margins, self.gains + self.noise.above())
 
-        def band(baseline: int) -> Band:
-            """Of profits less `baseline` times that of treating everyone."""
-            noise = Noise.joined([(_less_last(family) if baseline else family).noise for family in gains])
-            z = np.full(len(kept), critical_value(errors.gaussian[1:] - baseline * errors.gaussian[EVERYONE]))
-            z[EVERYONE] = Z  # it was not picked: it is the question an experiment starts with
-            return Band(noise[kept], z)
+    @cached_property
+    def band(self) -> Band:
+        return self._band_of(self.noise, self._errors[1:])
 
-        return cls(
-            [names[plan] for plan in kept], shares, values, profits, covariance, errors, band(0), band(1)
+    def band_over_everyone(self, noise: Noise) -> Band:
+        return self._band_of(noise, self._errors[1:] - self._errors[EVERYONE])
+
+    def _band_of(self, noise: Noise, errors: Array) -> Band:
+        z = np.full(len(self.shares), critical_value(errors))
+        z[EVERYONE] = Z  # it was not picked: it is the question that an experiment starts with
+        return Band(noise, z)
+
+    def profits(self, costs: Array) -> Array:
+        """As measured."""
+        return self.gains[:, None] - np.outer(self.shares, costs)
+
+    def profit(self, plan: int, cost: float) -> Estimate:
+        """The expected one."""
+        spend = cost * self.shares[plan]
+        return self.band.around(plan, self.gains[plan] - spend, self.expected[plan] - spend)
+
+    def best_bets(self, costs: Array, among: Array) -> tuple[Array, Array]:
+        """The plan of highest expected profit, and whether that is above zero. Of equals, the first."""
+        profits = self.expected[among, None] - np.outer(self.shares[among], costs)
+        best = profits.max(axis=0)
+        rounding = _ROUNDING * math.sqrt(self.noise.variance[EVERYONE] + self.noise.padding[EVERYONE])
+        return among[(profits >= best - rounding).argmax(axis=0)], best > rounding
+
+    def are_proven(self, costs: Array) -> Array:
+        """Whether each plan is shown to pay."""
+        return self.profits(costs) > self.band.margins[:, None]
+
+    def losing_cost(self, among: Array) -> float:
+        """The cost above which treating nobody is proven.
+
+        The widest plan must be shown to lose, and none may gain even as measured. A plan that truly earns
+        two standard errors fails to gain as measured in only 2.3% of experiments.
+        """
+        widest = among[self.shares[among].argmax()]
+        shown_to_lose = (self.gains[widest] + self.noise[widest].above()) / self.shares[widest]
+        return float(max(shown_to_lose, (self.gains / self.shares)[among].max()))
+
+    def certainty(self, plan: int, cost: float, pays: bool, among: Array, rows: int) -> Sureness:
+        """Of following the best bet if it is expected to pay, or else of treating nobody."""
+        chance = self.posterior.chance_above(plan, cost * self.shares[plan])
+        if self.are_proven(np.array([cost]))[plan, 0] if pays else cost > self.losing_cost(among):
+            return Sureness("proven", chance, None)
+        needed = rows * max(self._growth_to_prove(plan, cost, pays, among), 1.1)
+        return Sureness(
+            "likely" if (chance if pays else 1 - chance) >= _LIKELY else "toss-up",
+            chance,
+            math.ceil(needed) if needed < MOST_PEOPLE else None,
         )
 
-    def evidence(self, profits: Array) -> Array:
-        """For (plan, draw) profits: 1 if shown to pay; 2 if also shown to beat an everyone that pays."""
-        pays = self.over_nobody.shows_gain(profits)
-        beats = pays & pays[EVERYONE] & self.over_everyone.shows_gain(profits - profits[EVERYONE])
-        return pays.astype(np.int8) + beats
-
-    def choose(self, profits: Array, among: Array) -> Array:
-        """In each draw, the most profitable of the plans that have the strongest evidence."""
-        evidence = self.evidence(profits)[among]
-        return among[np.where(evidence == evidence.max(axis=0), profits[among], -np.inf).argmax(axis=0)]
-
-    def verdicts(self, profits: Array, picks: Array | None) -> Array:
-        """For each draw, given its best plan, if there is one."""
-        evidence = self.evidence(profits)
-        of_best = np.zeros(profits.shape[1]) if picks is None else evidence[picks, np.arange(len(picks))]
-        loses = profits[EVERYONE] < -self.over_nobody.noise[EVERYONE].above()
-        shown = [(evidence[EVERYONE] > 0) & (of_best < 2), of_best > 0, loses]
-        return np.select(shown, ["everyone", "target", "nobody"], "undecided")
-
-    def turning_points(self) -> Array:
-        """Zero, and every break-even uplift above it at which an interval's end passes zero."""
-        nobody, everyone = self.over_nobody, self.over_everyone
-        stops_paying = (self.gains - nobody.noise.below(nobody.z)) / self.shares
-        shortfall = self.gains[EVERYONE] - self.gains + everyone.noise.below(everyone.z)
-        starts_losing = self.gains[EVERYONE] + nobody.noise[EVERYONE].above()
-        points = {*stops_paying, *shortfall[1:] / (1 - self.shares[1:]), starts_losing}
-        return np.array(sorted({0.0, *(point for point in points if point > 0)}))
-
-    def best(self, among: Array) -> int:
-        return int(self.choose(self.profits[:, None], among)[0])
-
-    def optimism(self, among: Array) -> float:
-        return optimism(self.profits, self.errors, lambda profits: self.choose(profits, among))
-
-    def within_noise_of(self, best: int) -> Array:
-        covariance = self.covariance
+    def within_noise_of(self, best: int, cost: float) -> Array:
+        covariance, profits = self.covariance, self.gains - cost * self.shares
         variance = (covariance.diagonal() - 2 * covariance[best] + covariance[best, best]).clip(0)
-        return self.profits[best] - self.profits <= Z * np.sqrt(variance)
+        return profits[best] - profits <= Z * np.sqrt(variance)
 
+    @cached_property
+    def _drawn(self) -> Array:
+        return np.union1d(self.tried, EVERYONE)
 
-def _less_last(family: Statistic) -> Statistic:
-    each = np.eye(len(family.value))
-    return family.combined(each - each[:, -1:])
+    @cached_property
+    def _errors(self) -> Array:
+        return draw_errors(self.covariance[np.ix_(self._drawn, self._drawn)])
+
+    def _growth_to_prove(self, plan: int, cost: float, pays: bool, among: Array) -> float:
+        """How many times larger an experiment would likely prove the action, were profits as expected."""
+        if pays:
+            judged, margins = np.array([plan]), self.band.margins[[plan]]
+        else:
+            judged, is_widest = among, self.shares[among] == self.shares[among].max()
+            margins = self.noise.above()[among] * is_widest
+        # Errors and margins shrink with the root of the size, and together must fall short of the profit.
+        hurdles = self._errors[self._drawn.searchsorted(judged)] + margins[:, None]
+        sizes = np.abs(self.expected - cost * self.shares)[judged]
+        if (sizes <= hurdles.max(axis=1) / MOST_PEOPLE).any():
+            return math.inf
+        return float(np.quantile((hurdles / sizes[:, None]).max(axis=0), POWER)) ** 2

@@ -6,6 +6,8 @@ from typing import Literal
 from qini.core.arrays import Array
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
+Action = Literal["everyone", "target", "nobody"]
+Certainty = Literal["proven", "likely", "toss-up"]
 Verdict = Literal["everyone", "target", "nobody", "undecided"]
 
 
@@ -16,7 +18,7 @@ class Plan:
     Those scoring above `threshold` are treated. `share_at_threshold` of all people score exactly that,
     and the fraction `treated_at_threshold` of them are treated too.
 
-    Profits are as measured; the intervals allow for all the plans tried.
+    `profit` and `profit_over_everyone` are as measured. All intervals allow for all the plans tried.
     """
 
     model: str | None
@@ -24,6 +26,7 @@ class Plan:
     threshold: float | None
     share_at_threshold: float | None
     treated_at_threshold: float | None
+    expected_profit: Estimate
     profit: Estimate
     profit_over_everyone: Estimate
     about_as_good: bool  # within noise of the best plan
@@ -31,32 +34,73 @@ class Plan:
 
 @dataclass(frozen=True)
 class CostRange:
-    """The verdict at any cost from `start` up to `stop`, which is None for the last."""
+    """The decision at any cost from `start` up to `stop`, which is None for the last."""
 
     start: float
     stop: float | None
+    action: Action
+    is_proven: bool  # whether that action is
     verdict: Verdict
-    shares: list[float]  # of the best plan, at either end
+    models: list[str | None]  # of the best plan, at either end
+    shares: list[float]  # likewise
 
 
 @dataclass(frozen=True)
-class Decision:
-    """The verdict, and the best plan whatever the verdict. Its profits are net of `optimism`."""
+class Bet:
+    """What to do, and what is proven. The figures are of the best plan that treats someone."""
 
+    action: Action | None  # None where the experiment is unsound, or too thin to measure
+    certainty: Certainty | None  # of the action
+    chance_of_paying: float | None
+    people_to_prove: int | None  # the size of an experiment that would likely prove the action
+    profit: Estimate  # the expected one
+    spend: Estimate
+    extra_outcomes: Estimate
     verdict: Verdict
-    reason: str
+    reason: str  # for the verdict
+
+
+def no_bet(reason: str) -> Bet:
+    unknown = Estimate.undefined(reason)
+    sentence = f"{reason[0].upper()}{reason[1:]}."
+    return Bet(None, None, None, None, unknown, unknown, unknown, "undecided", sentence)
+
+
+@dataclass(frozen=True)
+class Decision(Bet):
+    """`model` and the fields after it are of the plan of highest expected profit that treats someone."""
+
+    proven_plan: Plan | None  # that the verdict is proven of
     model: str | None
-    share: float
+    share: float | None
     threshold: float | None
     share_at_threshold: float | None
     treated_at_threshold: float | None
-    profit: Estimate
-    profit_over_everyone: Estimate
-    optimism: float  # how much of the best measured profit is put down to luck
-    profit_of_everyone: Estimate
+    profit_over_everyone: Estimate  # the expected one
+    optimism: float | None  # its profit as measured, less the expected one
+    profit_of_everyone: Estimate  # expected and measured alike
     plans_tried: int
     by_cost: list[CostRange]
-    comparisons: list[Comparison] | None  # of the models' profits at the share asked for
+    comparisons: list[Comparison] | None  # of the models' measured profits at the share asked for
+
+    @classmethod
+    def withheld(cls, reason: str, profit_of_everyone: Estimate, plans_tried: int) -> "Decision":
+        """With no action, and so no plan."""
+        return cls(
+            **vars(no_bet(reason)),
+            proven_plan=None,
+            model=None,
+            share=None,
+            threshold=None,
+            share_at_threshold=None,
+            treated_at_threshold=None,
+            profit_over_everyone=Estimate.undefined(reason),
+            optimism=None,
+            profit_of_everyone=profit_of_everyone,
+            plans_tried=plans_tried,
+            by_cost=[],
+            comparisons=None,
+        )
 
 
 @dataclass(frozen=True)
@@ -96,6 +140,7 @@ class Model:
     bands: list[Band]
     checks: dict[str, Check]
     distinct_scores: int
+    score_percentiles: list[float]  # from the least score to the greatest
     qini_curve: Curve = field(repr=False, compare=False)
     # Shares, then the ends of each one's own 95% interval.
     qini_band: Array = field(repr=False, compare=False)

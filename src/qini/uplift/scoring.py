@@ -18,7 +18,7 @@ from qini.uplift.heights import QINI
 from qini.uplift.leaks import is_leaking
 from qini.uplift.rate import Rate
 from qini.uplift.views import Views
-from qini.uplift.volumes import Volumes, shares_to_try
+from qini.uplift.volumes import Volumes, score_percentiles, shares_to_try
 
 _DRAWN_AT = np.arange(1, 21) / 20  # the bands' ends among them
 
@@ -35,6 +35,7 @@ class Measured:
     is_unbalanced: bool
     is_leaking: bool
     distinct_scores: int
+    score_percentiles: list[float]
     qini_curve: Curve
     qini_band: Array
 
@@ -69,6 +70,7 @@ class Scorer:
             toc={f"{stop:g}": float(height) for stop, height in zip(STOPS, toc, strict=True)},
             volumes=Volumes.of(order, ranking.widths, merged, fine, shares),
             distinct_scores=order.groups,
+            score_percentiles=score_percentiles(order, outlines[id(gains)]),
             qini_curve=qini_curve,
             qini_band=qini_band,
             bands=Bands.of(ranking.score, merged, fine),

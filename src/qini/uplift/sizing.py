@@ -15,8 +15,8 @@ from qini.core.results import Comparison, Result
 from qini.data.options import check_finite, check_number
 from qini.uplift.report import ModelComparison
 
-_POWER = 0.8
-_MOST_PEOPLE = 10**12
+POWER = 0.8
+MOST_PEOPLE = 10**12
 
 
 @dataclass(frozen=True, repr=False)
@@ -36,7 +36,7 @@ def plan(
     base_rate: float,
     uplift: float,
     treated_share: float = 0.5,
-    power: float = _POWER,
+    power: float = POWER,
     cost: float = 0,
     value: float = 1,
 ) -> SampleSize:
@@ -84,8 +84,8 @@ def plan(
         needed = NormalDist().inv_cdf(power) * math.hypot(*swings)
         return arms.min() >= 10 and clearance(rates, arms) >= needed
 
-    people = bisect_left(range(_MOST_PEOPLE), True, lo=2, key=is_enough)
-    if people == _MOST_PEOPLE:
+    people = bisect_left(range(MOST_PEOPLE), True, lo=2, key=is_enough)
+    if people == MOST_PEOPLE:
         raise InputError(
             f"uplift is too near break-even, {break_even:g}, for any experiment to tell them apart."
         )
@@ -96,7 +96,7 @@ def plan(
 def with_people_to_settle(comparisons: list[Comparison], rows: int) -> list[ModelComparison]:
     """For each open one, the size at which a true gap as large as that measured would likely be shown."""
     normal = NormalDist()
-    needed = normal.inv_cdf(1 - ALPHA / 2 / max(len(comparisons), 1)) + normal.inv_cdf(_POWER)
+    needed = normal.inv_cdf(1 - ALPHA / 2 / max(len(comparisons), 1)) + normal.inv_cdf(POWER)
 
     def people(pair: Comparison) -> int | None:
         gap = pair.difference
@@ -104,7 +104,7 @@ def with_people_to_settle(comparisons: list[Comparison], rows: int) -> list[Mode
             return None
         # From the interval, so that a sample too small to trust its standard error asks for more.
         noise = (gap.high - gap.low) / 2 / normal.inv_cdf(1 - ALPHA / 2)
-        if abs(gap.value) < needed * noise * math.sqrt(rows / _MOST_PEOPLE):
+        if abs(gap.value) < needed * noise * math.sqrt(rows / MOST_PEOPLE):
             return None
         return math.ceil(rows * (needed * noise / gap.value) ** 2)
 

@@ -16,6 +16,8 @@ from qini.core.design import Part
 from qini.core.linearized import Linearized
 from qini.core.tally import Rows
 
+_UNITS_AT_ONCE = 1024  # so that their sums at every stop stay in cache
+
 
 @dataclass(frozen=True)
 class Steps:
@@ -85,27 +87,70 @@ class Path:
             everyone.design, everyone.units, row if everyone.places is None else everyone.places[row]
         )
 
-    def stop(self, budget: float) -> Stop:
-        share = budget / self.full_cost if budget < self.full_cost * (1 - 1e-9) else 1.0
+    def share_of(self, budget: float) -> float:
+        """Of the cost of all steps."""
+        return budget / self.full_cost if budget < self.full_cost * (1 - 1e-9) else 1.0
+
+    def shares_at(self, fractions: Array) -> Array:
+        """The shares of the full cost at which these fractions of the steps are taken, with their ties.
+
+        Where the scores say that a step stops paying is among them.
+        """
+        lineup, paying = self._lineup, np.count_nonzero(self._steps.priority > 1)
+        last = np.append(np.ceil(fractions * len(lineup.order)), paying) - 1
+        return lineup.tally.x[lineup.last_places.searchsorted(last[last >= 0]) + 1] / self.full_cost
+
+    def stop(self, share: float) -> Stop:
         last_places = self._lineup.last_places
         (group,), (part,) = self._lineup.tally.locate(np.array([share]))
         return Stop(share, last_places[group - 1] + 1 if group else 0, last_places[group] + 1, float(part))
 
-    def gain_value(self, budget: float) -> float:
-        return float(self._lineup.tally.at(np.array([self.stop(budget).share])).total[0, 0])
+    def gain_value(self, share: float) -> float:
+        return float(self._lineup.tally.at(np.array([share])).total[0, 0])
 
-    def gain(self, budget: float, people: Array) -> Linearized:
+    def gain(self, stop: Stop, people: Array) -> Linearized:
         """`people` is each sampling unit's share of the weight."""
-        stop, value, rows = self.stop(budget), self.gain_value(budget), self._lineup.rows
-        # A row's own steps displace others at the margin, unless the budget is not used up.
-        margin = (
-            float(steepness(self._lineup.tally, TOTAL, np.array([stop.share]))[0]) if stop.share < 1 else 0.0
-        )
+        (value,), (margin,), (by_person,) = self._slopes([stop])
+        rows = self._lineup.rows
         terms = (rows.value[: stop.end] - margin) * np.asarray(rows.weight)[: stop.end]
         terms[stop.first :] *= stop.part
         totals = self._part.totals(terms, slice(stop.end))
-        totals -= (value - margin * stop.share * self.full_cost) * people
-        return Linearized(value, totals)
+        totals += by_person * people
+        return Linearized(float(value), totals)
+
+    def joint_gains(self, stops: list[Stop], people: Array) -> tuple[Array, Array, Array]:
+        """The gains at several stops, their covariance, and the power sums of their influences by unit."""
+        values, margins, by_person = self._slopes(stops)
+        first, end, part = np.array([(stop.first, stop.end, stop.part) for stop in stops]).T
+        # The steps between two neighbouring cuts are taken alike at every stop.
+        cuts = np.union1d(np.where(part < 1, first, end), end).astype(np.intp)
+        taken = np.where(cuts[:, None] <= first, 1, part * (cuts[:, None] <= end))
+        slopes = np.vstack([taken, -margins * taken, by_person])
+        stretch = np.repeat(np.arange(len(cuts), dtype=np.int16), np.diff(cuts, prepend=0))
+
+        rows, (batch, place) = self._lineup.rows, np.divmod(np.asarray(self._part.places), _UNITS_AT_ONCE)
+        order = batch.astype(np.min_scalar_type(batch.max())).argsort(kind="stable")
+        starts = np.append(0, np.bincount(batch, minlength=-(-len(people) // _UNITS_AT_ONCE)).cumsum())
+        covariance, powers = np.zeros((len(stops), len(stops))), np.zeros((3, len(stops)))
+        for number, units in enumerate(blocks(len(people), _UNITS_AT_ONCE)):
+            steps, count = order[starts[number] : starts[number + 1]], units.stop - units.start
+            cell, spend = place[steps] * len(slopes) + stretch[steps], np.asarray(rows.weight)[steps]
+            cells, terms = np.append(cell, cell + len(cuts)), np.append(rows.value[steps] * spend, spend)
+            sums = np.bincount(cells, terms, count * len(slopes)).astype(float, copy=False).reshape(count, -1)
+            sums[:, -1] = people[units]
+            totals = sums @ slopes
+            covariance += totals.T @ totals
+            squares = totals * totals
+            powers[1:] += np.einsum("us,us->s", squares, totals), np.einsum("us,us->s", squares, squares)
+        powers[0] = covariance.diagonal()
+        return values, covariance * len(people) / (len(people) - 1), powers
+
+    def _slopes(self, stops: list[Stop]) -> tuple[Array, Array, Array]:
+        """Each stop's gain; what its last money earns; and the gain's derivative by anyone's weight."""
+        shares, tally = np.array([stop.share for stop in stops]), self._lineup.tally
+        # A row's own steps displace others at the margin, unless the budget is not used up.
+        values, margins = tally.at(shares).total[0], steepness(tally, TOTAL, shares) * (shares < 1)
+        return values, margins, margins * shares * self.full_cost - values
 
     def threshold(self, stop: Stop) -> float:
         return float(self._steps.priority[self._lineup.order[stop.first]])

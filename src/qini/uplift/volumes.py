@@ -11,13 +11,15 @@ from qini.core.design import FEWEST_UNITS
 from qini.core.outline import Outline
 from qini.core.tally import Order, Tally
 from qini.uplift.heights import UPLIFT
+from qini.uplift.shift import PERCENTS
 
 # Nothing is read off less of an arm than this many equally weighted rows.
 FEWEST_ROWS = 10
 TOO_THIN = f"an arm has fewer than {FEWEST_ROWS} rows' or {FEWEST_UNITS} clusters' worth of weight"
 
-_GRID = np.array([1, 2, *range(5, 100, 5)]) / 100
+GRID = np.array([1, 2, *range(5, 100, 5)]) / 100
 _LARGE_GROUP = 0.01
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -61,15 +63,26 @@ def has_both_arms(gains: Statistic, sizes: Array) -> Array:
 
 def cuts_to_expect(share: float | None) -> Array:
     """Where the volumes and the bands may end."""
-    return np.append(_GRID, share or [])
+    return np.append(GRID, share or [])
 
 
 def shares_to_try(tally: Tally, share: float | None) -> Array:
-    """The share asked for, or else a grid; then everyone."""
-    if share is not None:
-        return np.array([share, 1.0])
+    """A grid, with any share asked for; then everyone."""
     # Where the grid would divide a large tie group, its ends stand in: profit peaks at one of them.
-    group = tally.locate(_GRID)[0]
+    group = tally.locate(GRID)[0]
     start, end = tally.x[group] / tally.x[-1], tally.x[group + 1] / tally.x[-1]
     large = end - start >= _LARGE_GROUP
-    return np.array(sorted({*_GRID[~large], *start[large], *end[large], 1.0} - {0.0}))
+    return with_shares(np.concatenate([GRID[~large], start[large], end[large]]), np.array([share or 1.0]))
+
+
+def with_shares(grid: Array, wanted: Array) -> Array:
+    """Rising shares up to 1, which include those `wanted` and none that differs from them by rounding."""
+    wanted = np.append(wanted, 1.0)
+    is_apart = np.abs(grid[:, None] - np.append(wanted, 0)).min(axis=1) > _ROUNDING
+    return np.union1d(grid[is_apart], wanted)
+
+
+def score_percentiles(order: Order, outline: Outline) -> list[float]:
+    """By weight, from the least score to the greatest."""
+    places = outline.last_places[outline.tally.locate(PERCENTS[:0:-1])[0]]
+    return order.keys(np.append(places, 0)).astype(float).tolist()

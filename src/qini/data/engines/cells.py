@@ -6,7 +6,6 @@ from functools import cached_property
 from itertools import combinations
 from typing import Any
 
-import narwhals as nw
 import numpy as np
 from narwhals import Expr
 
@@ -14,9 +13,8 @@ from qini.core.arrays import Array
 from qini.core.cells import Cells, Sampling, Statistic
 from qini.core.clusters import Clusters, are_few
 from qini.core.influence import Spread, Squares
-from qini.core.tally import Rows
 from qini.data.engines.inquiry import Inquiry
-from qini.data.engines.sums import Term, or_one, product
+from qini.data.engines.sums import Term, product
 
 
 @dataclass(frozen=True)
@@ -105,28 +103,6 @@ class EngineCells(Cells):
             terms = gap * gap, square, square * leverage, square * square
             powers[a, b] = np.array([inquiry.total(term) for term in terms])
         return powers
-
-    def on_leading_rows(self, families: Sequence[Statistic], least: float, count: int) -> list[Statistic]:
-        view, size = self.source.view, _of_rows(self, families[0].gradient[..., -1])[0].abs()
-        fields = {"lead_value": view.value, "lead_weight": or_one(view.weight)}
-        for place, family in enumerate(families):
-            assert isinstance(family.cells, EngineCells)
-            fields[f"lead{place}"] = family.cells.source.look_up(family.cells.index)
-        leaders = self.source.inquiry.leaders(nw.when(size > least).then(size), fields, count)
-        value, weight, *indexes = (
-            np.repeat(leaders[name].astype(float), leaders["count"].astype(np.intp).clip(0, count))
-            if leaders
-            else np.empty(0)
-            for name in fields
-        )
-        rows = Rows(value, weight, np.zeros(len(value), np.uint8), self.rows.arms)
-        return [
-            replace(family, cells=Cells(rows, index.astype(np.intp), family.cells.squares, None))
-            for family, index in zip(families, indexes, strict=True)
-        ]
-
-    def flags_bound_influence(self) -> bool:
-        return self.source.view.is_binary and self.source.view.weight is None
 
     def _totals(self, gradient: Array) -> Array:
         """Not the clusters' totals, but one expression for those of each statistic."""

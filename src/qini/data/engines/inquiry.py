@@ -4,7 +4,7 @@ The code that asks for them is the code that serves rows in memory, and it asks 
 twice: first on made-up answers, to gather all its questions into one query, and then on the true ones.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 import narwhals as nw
@@ -41,11 +41,8 @@ class Inquiry:
         self._looked_up: dict[tuple[str, bytes], str] = {}
         self._by_unit, self._combined, self._summed = Terms("u"), Terms("v"), Terms("s")
         self._greatest, self._codes, self._tallied = Terms("g"), Terms("k"), Terms("t")
-        self._leading: dict[str, Expr] = {}
-        self._most_leaders = 0
         self._sums: Table = {}
         self._tallies: dict[str, Table] = {}
-        self._leaders: Table | None = None
         self._wants_sums = self._wants_tallies = False
 
     def settle(self, compute: Callable[[], _Result], *others: "Inquiry") -> _Result:
@@ -88,12 +85,6 @@ class Inquiry:
         self._wants_sums |= name not in self._sums
         return float(np.max(self._sums.get(name, np.inf)))
 
-    def leaders(self, size: Expr, fields: Mapping[str, Expr], count: int) -> Table | None:
-        """These fields of the `count` greatest rows, of those whose size is not null. None until known."""
-        self._leading, self._most_leaders = {"size": size, **fields}, count
-        self._wants_sums |= self._leaders is None
-        return self._leaders
-
     def tally(self, code: Expr, codes: int, terms: Sequence[Term]) -> Array | None:
         """Sums as (pooled cluster, code, term); one pool if there are no clusters. None until known."""
         names, table = list(map(self._tallied.name, terms)), self._tallies.get(self._codes.name(code))
@@ -127,31 +118,18 @@ class Inquiry:
         units, keys = self._by_unit.added_to(rows), [name for name in self._design if name != "cluster"]
         if self.has_clusters:
             units = units.group_by(*self._design).agg(nw.col(*self._by_unit.columns).sum())
-        units, summed, fields = self._combined.added_to(units), self._summed.columns, list(self._leading)
-        if fields:
-            units = _only_where(~nw.col("size").is_null(), units.with_columns(**self._leading), fields)
+        units, summed = self._combined.added_to(units), self._summed.columns
         if with_tallies:
             summed, keys = summed | self._tallied.columns, ["place", "entry"]
-            units = stacked(units.with_columns(**summed), self._numbered_codes(), [*summed, *fields])
-            units, summed = (
-                _only_where(nw.col("place") == 0, units, fields),
-                {name: nw.col(name) for name in summed},
-            )
+            units = stacked(units.with_columns(**summed), self._numbered_codes(), list(summed))
+            summed = {name: nw.col(name) for name in summed}
         figures = [term.sum().alias(name) for name, term in summed.items()]
         figures += [term.max().alias(name) for name, term in self._greatest.columns.items()]
-        aggregate = units.group_by(*keys, *fields).agg if keys or fields else units.select
-        query = aggregate(nw.len().alias("count"), *figures)
-        if fields:
-            query = query.with_columns(rank=nw.col("size").rank("ordinal", descending=True))
-            query = _only_where(nw.col("rank") <= self._most_leaders, query, fields)
-            query = query.group_by(*keys, *fields).agg(nw.col("count", *summed).sum())
-
-        table = self._engine.fetch(query)
+        aggregate = units.group_by(*keys).agg if keys else units.select
+        table = self._engine.fetch(aggregate(nw.len().alias("count"), *figures))
         if with_tallies:
             self._keep_tallies(table)
             table = rows_of(table, table["place"] == 0)
-        if fields:
-            self._leaders = rows_of(table, ~np.isnan(table["size"].astype(float)))
         stratum = table.get("stratum", np.zeros(len(table["count"]))).astype(np.intp)
         self._sums = {name: table[name].astype(float) for name in self._greatest.columns} | {
             name: np.bincount(stratum, table[name].astype(float), self._strata)
@@ -183,8 +161,3 @@ class Inquiry:
         table = in_order(table | {"pool": pool}, "pool", "entry")
         for place, name in enumerate(self._codes.columns):
             self._tallies[name] = rows_of(table, table["place"] == place)
-
-
-def _only_where(condition: Expr, frame: Frame, names: list[str]) -> Frame:
-    """Elsewhere these columns become null, so that grouping by them keeps the other rows together."""
-    return frame.with_columns(nw.when(condition).then(name).alias(name) for name in names) if names else frame

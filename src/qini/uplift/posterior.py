@@ -1,0 +1,145 @@
+"""What each plan is expected to gain: its measured gain, smoothed by a prior on the shape of gain curves.
+
+The prior is ours. It says nothing of the average uplift, so treating everyone is expected to gain what was
+measured. About that average, uplift follows one *shape* of unknown amplitude, plus a random walk along each
+ranking, of unknown *roughness*. Each choice of these is a Gaussian prior, so the posterior is a mixture of
+Gaussians in closed form. Strong evidence favours a rough walk, which leaves the gains as measured.
+
+Any such uplift is a sum of steps at the plans' cuts. A step at one cut adds to another plan's gain in
+proportion to the people whom both treat, and the covariance C of their measured gains is in that proportion
+too. So steps of heights w give the gains C w, and the log-likelihood of measured gains d is w'd - w'C w / 2.
+That needs no inverse of C, which is singular where models are alike.
+"""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from qini.core.arrays import Array
+from qini.core.intervals import Noise, Z
+
+# The prior's weights, which were tuned by simulation. Sizes are in standard errors of the average uplift.
+_SHARED_SHAPE, _OWN_SHAPE, _SHARP_STEP = 0.63, 0.22, 0.15  # along all rankings; along one; one step in one
+_LINE = 0.3  # a smooth shape is a line in the normal score z, or else tanh(z - centre)
+_CENTRES = {-1.5: 0.1, -0.75: 0.1, 0.0: 0.15, 0.75: 0.15, 1.5: 0.15, 2.25: 0.05}
+_AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.04, -2.0: 0.045, -8.0: 0.01}
+_AMPLITUDE_SPREAD = 0.4  # the standard deviation about each amplitude, as a part of it
+_ROUGHNESS = {0.05: 0.75, 1.0: 0.14, 2.5: 0.07, 6.0: 0.025, 15.0: 0.01, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
+
+_ROUNDING = 1e-12
+
+
+class Posterior:
+    """Of the plans' true gains. The first plan treats everyone, and each ranking's others rise in share."""
+
+    def __init__(self, rankings: Array, shares: Array, gains: Array, covariance: Array, noise: Noise) -> None:
+        self._shares, self._average = shares, float(gains[0])
+        # With few clusters the errors are Student's, so the unit is widened as an interval would be.
+        variance = float(covariance[0, 0] + noise.padding[0])
+        self._unit = math.sqrt(variance) * float(noise[0].as_t(Z)) / Z
+        self._is_flat = len(shares) == 1 or covariance[0, 0] <= _ROUNDING * variance
+        self.means = shares * self._average
+        if self._is_flat:
+            self.means = gains
+            return
+
+        # From here on a plan's gain is its excess over treating as many people at random.
+        cuts, with_everyone = shares[1:], covariance[1:, 0] / variance
+        self._with_average = with_everyone - cuts * covariance[0, 0] / variance
+        excess = (gains[1:] - cuts * self._average) / self._unit
+        overlap = covariance[1:, 1:] / variance - np.outer(cuts, with_everyone)
+        overlap -= np.outer(self._with_average, cuts)
+        # Unseen responses, and a covariance from few clusters, leave each plan some noise of its own.
+        unseen = noise.padding[1:] / variance * (1 - cuts) + _ROUNDING
+        self._variances = overlap.diagonal().clip(0) * (1 + 1 / noise[1:].freedom) + unseen
+        np.fill_diagonal(overlap, self._variances)
+
+        walk, shapes, shape_priors = _prior(rankings[1:], cuts, overlap)
+        strengths, directions = np.linalg.eigh(overlap * walk * walk[:, None])
+        # In this basis both the walk and the noise are independent from one direction to the next.
+        self._strengths = strengths.clip(0)
+        self._loadings = directions / walk[:, None]
+        self._shapes = np.vstack(
+            [self._loadings / np.sqrt(self._variances)[:, None], shapes @ self._loadings]
+        )
+        self._update(directions.T @ (walk * excess), shape_priors)
+
+    def _update(self, evidence: Array, shape_priors: Array) -> None:
+        """Apply Bayes' rule. Arrays are by (roughness, shape, amplitude), or by (roughness, direction)."""
+        roughness, roughness_priors = np.array(list(_ROUGHNESS.items())).T
+        amplitude, amplitude_priors = np.array(list(_AMPLITUDES.items())).T
+        self._unexplained = 1 / (1 + np.outer(roughness**2, self._strengths))  # by the walk
+        self._walk_variance = roughness[:, None] ** 2 * self._unexplained
+        self._walk = self._walk_variance * evidence
+        of_walk = (self._walk * evidence + np.log(self._unexplained)).sum(axis=1) / 2
+
+        score = ((self._unexplained * evidence) @ self._shapes.T)[..., None]
+        information = ((self._unexplained * self._strengths) @ (self._shapes**2).T)[..., None]
+        prior_variance, surprise = (_AMPLITUDE_SPREAD * amplitude) ** 2, score - amplitude * information
+        self._amplitude_variance = prior_variance / (1 + prior_variance * information)
+        self._amplitude = amplitude + self._amplitude_variance * surprise
+        of_shape = amplitude * (score + surprise) + self._amplitude_variance * surprise**2
+        of_shape -= np.log1p(prior_variance * information)
+
+        log_weights = of_shape / 2 + np.log(np.outer(shape_priors, amplitude_priors))
+        log_weights += (of_walk + np.log(roughness_priors))[:, None, None]
+        self._weights = np.exp(log_weights - log_weights.max())
+        self._weights /= self._weights.sum()
+
+        of_shapes = self._unexplained * ((self._weights * self._amplitude).sum(axis=2) @ self._shapes)
+        heights = self._weights.sum(axis=(1, 2)) @ self._walk + of_shapes.sum(axis=0)
+        self.means[1:] += self._unit * (self._loadings @ (self._strengths * heights))
+
+    def chance_above(self, plan: int, least: float) -> float:
+        """The chance that the plan's true gain is above `least`."""
+        share = float(self._shares[plan])
+        if not self._unit:
+            return float(self.means[plan] > least)
+        if self._is_flat or not plan:
+            return NormalDist().cdf(float(self.means[plan] - least) / (self._unit * math.sqrt(share)))
+        loading = self._loadings[plan - 1] * self._strengths
+        of_shape = ((self._unexplained * loading) @ self._shapes.T)[..., None]
+        excess = (self._walk @ loading)[:, None, None] + of_shape * self._amplitude
+        variance = (self._walk_variance @ (loading * self._loadings[plan - 1]))[:, None, None]
+        variance = variance + of_shape**2 * self._amplitude_variance
+        # The average's error adds to that. It covaries with as much of the excess's noise as is left.
+        left = np.minimum(variance / self._variances[plan - 1], 1)
+        variance += share**2 + 2 * share * self._with_average[plan - 1] * left
+        z = (excess + (share * self._average - least) / self._unit) / np.sqrt(variance.clip(_ROUNDING))
+        matters = self._weights > _ROUNDING
+        return min(float(self._weights[matters] @ list(map(NormalDist().cdf, z[matters].tolist()))), 1.0)
+
+
+def _prior(rankings: Array, cuts: Array, overlap: Array) -> tuple[Array, Array, Array]:
+    """The walk's standard deviation at each cut; the smooth shapes' steps; and the chance of each shape.
+
+    The chances start with those of a sharp step at each cut. Each shape gives uplift a variance of 1.
+    """
+    members = [np.flatnonzero(rankings == ranking) for ranking in np.unique(rankings)]
+    smooth_priors = np.array([_LINE, *_CENTRES.values()])
+    walk, step_priors = np.empty((2, len(cuts)))
+    shapes = np.zeros((len(members) + 1, len(smooth_priors), len(cuts)))
+    for ranking, plans in enumerate(members):
+        widths, z = _bands(cuts[plans])
+        reach = widths[1:] + widths[:-1]
+        step_priors[plans] = reach / reach.sum() / len(members)
+        # The walk's clock is between the rank and the normal score, so that the ends may stray further.
+        pace = np.sqrt(np.abs(np.diff(z)) * reach) + _ROUNDING
+        walk[plans] = np.sqrt(pace / (pace @ (cuts[plans] * (1 - cuts[plans]))) / len(members))
+        steps = -np.diff(np.vstack([z, np.tanh(z - np.array(list(_CENTRES))[:, None])]))
+        shapes[ranking][:, plans] = _standardized(steps, overlap[np.ix_(plans, plans)])
+    shapes[-1] = _standardized(shapes.sum(axis=0), overlap)
+    kinds = np.outer([_OWN_SHAPE / len(members)] * len(members) + [_SHARED_SHAPE], smooth_priors)
+    return walk, shapes.reshape(-1, len(cuts)), np.append(_SHARP_STEP * step_priors, kinds)
+
+
+def _standardized(steps: Array, overlap: Array) -> Array:
+    return steps / np.sqrt(((steps @ overlap) * steps).sum(axis=1, keepdims=True).clip(_ROUNDING**2))
+
+
+def _bands(cuts: Array) -> tuple[Array, Array]:
+    """The width of each band between rising cuts, and a standard normal's mean in it, highest first."""
+    normal, widths = NormalDist(), np.diff(cuts, prepend=0, append=1)
+    density = [0.0, *(normal.pdf(normal.inv_cdf(cut)) for cut in cuts.tolist()), 0.0]
+    return widths, np.diff(density) / widths
