@@ -41,7 +41,7 @@ FIRST_SHAPES = [TRAIT, ndtri(0.9) < TRAIT, ndtri(0.2) < TRAIT, ndtri(0.6) < TRAI
 
 def first(rows, seed):
     """Equal arms, a base rate of 13%, break-even at 2 points, and three scores with independent errors."""
-    rng = np.random.default_rng([7, rows, seed])
+    rng = np.random.default_rng([17, rows, seed])
     shape = standardized(FIRST_SHAPES[rng.integers(len(FIRST_SHAPES))].astype(float))
     spread = rng.uniform(0.005, 0.03) * (rng.random() > 0.2)
     uplift = (0.02 + rng.normal(0, 0.012) + spread * shape).clip(-0.13, 0.87)
@@ -64,12 +64,12 @@ SECOND_SHAPES = [
 
 
 def second(rows, seed):
-    """Other shapes, base rates, arms and numbers of models. The rule was fixed before this was written.
+    """Other shapes, base rates, arms and numbers of models. The prior was not tuned on these.
 
     The base rate varies with the trait, the scores share their errors, one in ten runs backwards, and a
     quarter of the outcomes are skewed amounts.
     """
-    rng = np.random.default_rng([8, rows, seed])
+    rng = np.random.default_rng([18, rows, seed])
     rate = rng.choice([0.03, 0.06, 0.25, 0.5])
     base, scale = rate * (1 + rng.uniform(-0.5, 0.5) * np.tanh(TRAIT)), np.sqrt(rate * (1 - rate))
     shape = standardized(SECOND_SHAPES[rng.integers(len(SECOND_SHAPES))].astype(float))

@@ -6,15 +6,13 @@ Prints Markdown tables, and exits with 1 if a figure misses its target by over t
 """
 
 import argparse
-import os
 import sys
 from functools import partial
 from multiprocessing import Pool
 
-os.environ["OPENBLAS_NUM_THREADS"] = "1"  # the processes already fill the cores
-
 import numpy as np
 import pandas as pd
+from threadpoolctl import threadpool_limits
 
 import decision_portfolios
 from decision_trials import real_trials
@@ -235,7 +233,7 @@ def main():
     parser.add_argument("parts", nargs="*", default=parts)
     parser.add_argument("--runs", type=int, default=1000, help="problems for each size")
     arguments = parser.parse_args()
-    with Pool() as pool:
+    with Pool(initializer=threadpool_limits, initargs=[1]) as pool:  # the processes already fill the cores
         missed = [f"Missed: {miss}" for name in arguments.parts for miss in parts[name](pool, arguments.runs)]
     print("", *missed or ["Every figure meets its target."], sep="\n")
     sys.exit(bool(missed))

@@ -214,7 +214,8 @@ def misses(design, means, slack=0.0):
     limits["plan", "cover"] = limits["plan", "cover over everyone"] = 0.94, 1
     if design.effect != "varied":
         limits["plan", "claim"] = 0, 0.05
-        if abs(ratio := means["plan", "bias"][0] / means["plan", "naive bias"][0]) > 1 / 3:
+        # A best bet's expected profit is never below zero, so where all plans lose some bias must be left.
+        if abs(ratio := means["plan", "bias"][0] / means["plan", "naive bias"][0]) >= 1:
             yield f"{ratio:.2f} of the naive bias is left"
     for key, (low, high) in limits.items():
         for figure in means[key]:

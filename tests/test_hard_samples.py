@@ -134,7 +134,8 @@ def test_a_feature_made_from_the_outcome_is_named_and_leaves_the_model_undecided
     report = trees.fit(data, outcome="y", treatment="t", features=["late", "age"], cost=0.01)
     assert [own.name for own in report.features if own.gives_away_the_outcome] == ["late"]
     assert report.decision.verdict == report.model.policy.verdict == "undecided"
-    assert str(report).startswith("Do not rely on this")
+    assert report.decision.action is report.model.policy.action is None
+    assert str(report).startswith("This experiment cannot tell what to do. The outcome can be read off late")
 
 
 def test_a_score_made_from_rare_spending_gets_no_decision(rng):

@@ -155,7 +155,11 @@ def test_the_decision_changes_at_the_costs_given(campaign):
     ranges = decision(1).by_cost
     assert len(ranges) > 2
     for own in ranges:
-        assert decision(own.start + 1e-7).verdict == decision((own.stop or 99) - 1e-7).verdict == own.verdict
+        for end, cost in enumerate([own.start + 1e-7, (own.stop or 99) - 1e-7]):
+            found = decision(cost)
+            assert (found.action, found.verdict) == (own.action, own.verdict)
+            assert (found.certainty == "proven") == own.is_proven
+            assert (found.model, found.share) == (own.models[end], own.shares[end])
 
 
 def test_tables(data):

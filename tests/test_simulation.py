@@ -1,7 +1,10 @@
 """A quick form of benchmarks/coverage_study.py."""
 
+import pandas as pd
 import pytest
 
+import decision_portfolios
+import decision_study
 import inequality_simulation
 import ranking_simulation
 from uplift_simulation import Design, misses, simulate
@@ -32,3 +35,14 @@ def test_intervals_of_inequality_cover(design):
 @pytest.mark.parametrize("design", [ranking_simulation.DESIGNS[i] for i in (2, 4, 7)], ids=str)
 def test_intervals_of_rankings_cover(design):
     assert ranking_simulation.study(design, 1000, slack=0.005)[1] == []
+
+
+@pytest.mark.parametrize(
+    ("portfolio", "least"), [(decision_portfolios.first, 0.71), (decision_portfolios.second, None)]
+)
+def test_the_action_earns_more_than_the_peak_and_pays_as_often_as_it_says(portfolio, least):
+    seen = pd.DataFrame(decision_study.observe(portfolio, 5000, seed) for seed in range(250))
+    assert seen["earned"].sum() > seen["peak"].sum()
+    assert (
+        decision_study.portfolio_misses("", seen, least) + decision_study.calibration_misses("", seen) == []
+    )

@@ -108,24 +108,61 @@ def test_score_refuses_rows_it_cannot_use(rows, message):
     assert (result.exit_code, message in result.stderr, Path("out.csv").exists()) == (2, True, False)
 
 
-def test_an_undecided_experiment_marks_nobody_unless_asked(trial):
-    report = trees.fit(trial, outcome="bought", treatment="mailed", features=trial.columns[2:3], cost=0.075)
-    assert report.decision.verdict == "undecided"
-    trees.save(report, "model.json")
+def test_score_follows_the_action_or_else_what_is_proven(trial):
     command = ["score", "trial.csv", "--model=model.json", "--out=out.csv"]
-    assert "--best-plan" in run(*command).stdout
-    assert "treat" not in pd.read_csv("out.csv")
-    run(*command, "--best-plan")
-    assert pd.read_csv("out.csv")["treat"].mean() == pytest.approx(report.decision.share, abs=0.01)
+    for cost, action in ((0.07, "target"), (0.09, "nobody")):
+        report = trees.fit(trial, outcome="bought", treatment="mailed", features="income", cost=cost)
+        assert (report.decision.action == "nobody") == (action == "nobody")
+        trees.save(report, "model.json")
+        for flags, share in (
+            ([], report.decision.share * (action != "nobody")),
+            (["--best-plan"], report.decision.share),
+        ):
+            run(*command, *flags)
+            assert pd.read_csv("out.csv")["treat"].mean() == pytest.approx(share, abs=0.02)
+        is_refused = "No plan that was tried is proven" in run(*command, "--proven-only").stderr
+        assert is_refused == (action == "target") == (report.decision.verdict == "undecided")
 
 
-def test_a_feature_measured_after_treatment_is_called_out(trial):
+def test_a_feature_that_differs_between_the_arms_is_called_out_with_both_causes(trial):
     clicked = np.random.default_rng(1).random(len(trial)) < 0.1 + 0.1 * trial["mailed"]
     report = trees.fit(trial.assign(clicked=clicked), **NAMES | {"features": ["age", "income", "clicked"]})
     assert [own.name for own in report.features if own.differs_between_arms] == ["clicked"]
-    assert str(report).startswith("Do not rely on this yet: the arms differ in clicked.")
+    assert "measured after treatment" in report.decision.reason
+    assert "the chance of treatment varied with it" in report.decision.reason
     assert report.model.policy.verdict == report.decision.verdict == "undecided"
-    assert "<h1>Do not rely on this yet" in report.to_html()
+    assert "<h1>This experiment cannot tell what to do. The arms differ in clicked" in report.to_html()
+    with pytest.raises(InputError, match="gives no action"):
+        report.model.assign([0.1], best_plan=True)
+
+
+def test_fit_takes_predicted_outcomes(trial):
+    trial = trial.assign(bought=trial["bought"] + trial["age"], before=trial["age"], after=trial["age"])
+    plain, steadied = (trees.fit(trial, **NAMES, **mu) for mu in ({}, {"mu0": "before", "mu1": "after"}))
+    assert steadied.experiment.average_uplift.se < plain.experiment.average_uplift.se / 10
+
+
+@pytest.mark.parametrize(
+    ("policy", "default", "best_plan"),
+    [
+        ({"verdict": "target"}, [True, False], [True, False]),
+        ({"verdict": "everyone"}, [True, True], [True, False]),
+        ({"verdict": "everyone", "share_asked_for": 0.25}, [True, False], [True, False]),
+        ({"verdict": "everyone", "share": 1.0, "threshold": None}, [True, True], [True, True]),
+        ({"verdict": "nobody"}, [False, False], [True, False]),
+        ({"verdict": "undecided"}, None, [True, False]),
+    ],
+)
+def test_a_model_of_the_first_format_still_follows_its_verdict(tmp_path, policy, default, best_plan):
+    path = tmp_path / "model.json"
+    path.write_text(rewritten(lambda model: model["policy"].update(policy))(KEPT_MODEL.read_text("utf-8")))
+    model = trees.load(path)
+    assert model.assign([0.3, 0], best_plan=True).tolist() == best_plan
+    if default is None:
+        with pytest.raises(InputError, match="undecided"):
+            model.assign([0.3, 0])
+    else:
+        assert model.assign([0.3, 0]).tolist() == default
 
 
 def test_features_of_whole_stores_are_called_out_only_if_the_stores_are_not_named():
@@ -221,7 +258,7 @@ def rewritten(change):
         (lambda text: text[:-200], "not whole JSON"),
         (lambda text: "[" * 100_000, "not whole JSON"),
         (lambda text: '{"format": 1}', "is not a model"),
-        (lambda text: text.replace('"format":1', '"format":2'), "from a newer qini"),
+        (lambda text: text.replace('"format":1', '"format":3'), "from a newer qini"),
         (lambda text: text.replace("North", "Nort"), "has changed since it was written"),
         (rewritten(lambda model: model.pop("rules")), "it lacks 'rules'"),
         (rewritten(lambda model: model["uplift"].update(roots=[10**6])), "points outside itself"),

@@ -31,37 +31,94 @@ def assert_same(first, second, rel=1e-9):
 
 
 @pytest.mark.parametrize(
-    ("options", "verdict", "headline"),
+    ("options", "action", "verdict", "headline"),
     [
-        ({"cost": 1.5, "value": 10}, "target", "Treat the top"),
-        ({"cost": 0.1, "value": 10}, "everyone", "Treat everyone"),
-        ({"cost": 5, "value": 10}, "nobody", "Treat nobody"),
-        ({"cost": 1.5, "value": 10, "scores": "noise"}, "undecided", "This experiment cannot tell"),
+        (
+            {"cost": 1.5},
+            "target",
+            "target",
+            "Treat the top 50% by good: 1,500 of 3,000 people. Proven to pay.",
+        ),
+        ({"cost": 0.1}, "target", "everyone", "Treat the top 50% by good"),
+        (
+            {"cost": 0.1, "scores": "noise"},
+            "everyone",
+            "everyone",
+            "Treat everyone: all 3,000 people. Proven",
+        ),
+        ({"cost": 2.7, "scores": "good"}, "target", "undecided", "Likely to pay, but not proven."),
+        ({"cost": 1.5, "scores": "noise"}, "target", "undecided", "close to a toss-up."),
+        ({"cost": 5}, "nobody", "nobody", "Treat nobody: no plan is expected to pay. That is proven."),
     ],
 )
-def test_verdicts(campaign, options, verdict, headline):
-    report = evaluate(campaign, **options)
-    assert report.decision.verdict == verdict
-    assert str(report).startswith(headline)
+def test_the_headline_gives_the_action_and_how_sure_it_is(campaign, options, action, verdict, headline):
+    report = evaluate(campaign, value=10, **options)
+    assert (report.decision.action, report.decision.verdict) == (action, verdict)
+    assert headline in str(report).splitlines()[0]
 
 
 @pytest.mark.parametrize("share", [None, 0.4])
-def test_the_verdict_follows_from_the_intervals_at_every_cost(campaign, share):
+def test_the_action_is_the_best_bet_and_the_verdict_follows_the_intervals_at_every_cost(campaign, share):
     verdicts = set()
-    for cost in np.linspace(0, 0.4, 41):
-        decision = evaluate(campaign, cost=cost, share=share).decision
-        profit, everyone = decision.profit, decision.profit_of_everyone
+    for cost in np.linspace(0, 0.48, 41):
+        report = evaluate(campaign, cost=cost, share=share)
+        decision, everyone = report.decision, report.decision.profit_of_everyone
+        plans = [plan for model in report.models.values() for plan in model.plans]
+        assert decision.profit.value == pytest.approx(max(plan.expected_profit.value for plan in plans))
+        assert (decision.action == "nobody") == (decision.profit.value <= 0)
+        assert decision.profit.low <= decision.profit.value <= decision.profit.high
+        assert decision.extra_outcomes.value - decision.spend.value == pytest.approx(decision.profit.value)
+        assert decision.spend.value == pytest.approx(3000 * decision.share * cost)
+
+        paying = [plan for plan in plans if plan.profit.low > 0]
+        widest = [plan for plan in plans if plan.share == (share or 1)]
         shown = {
-            "everyone": everyone.low > 0 and decision.profit_over_everyone.low <= 0,
-            "target": profit.low > 0,
-            "nobody": everyone.high < 0,
+            "everyone": everyone.low > 0 and all(plan.profit_over_everyone.low <= 0 for plan in paying),
+            "target": bool(paying),
+            "nobody": all(own.profit.high < 0 for own in widest)
+            and all(own.profit.value < 0 for own in plans),
             "undecided": True,
         }
         assert decision.verdict == next(verdict for verdict, holds in shown.items() if holds)
-        assert profit.low > 0 or decision.verdict in ("nobody", "undecided")
-        assert profit.low <= profit.value <= profit.high
+        assert decision.proven_plan in (paying or [None])
+        is_proven = shown["nobody"] if decision.action == "nobody" else decision.profit.low > 0
+        assert (decision.certainty == "proven") == is_proven == (decision.people_to_prove is None)
         verdicts.add(decision.verdict)
-    assert len(verdicts) >= 3
+    assert len(verdicts) == 4
+
+
+def test_on_hillstrom_the_top_half_is_the_best_bet_though_everyone_loses(hillstrom):
+    scores = ["t_learner", "s_learner", "response"]
+    report = evaluate(hillstrom, outcome="visit", treatment="treated", scores=scores, cost=0.19, value=3)
+    decision = report.decision
+    assert (decision.action, decision.certainty, decision.verdict) == ("target", "likely", "undecided")
+    assert 0.45 <= decision.share <= 0.6
+    assert decision.profit_of_everyone.high < 0
+    assert all(own.action != "nobody" for own in decision.by_cost if own.start < 0.2)
+
+
+def test_on_the_matching_gifts_no_option_is_shown_above_the_action_and_a_safer_one_is_named(shared):
+    columns = {"outcome": "out_amountgive", "treatment": "treatment", "scores": "red0"}
+    report = evaluate(shared / "uplift" / "karlan_list.csv.gz", **columns, drop_missing=True)
+    decision = report.decision
+    assert decision.profit.value >= decision.profit_of_everyone.value
+    assert decision.profit.value >= decision.proven_plan.expected_profit.value
+    assert "A safer plan is proven: treat the top 40.4% by red0" in str(report)
+
+
+def test_the_people_asked_for_would_likely_prove_the_plan():
+    def trial(seed, rows):
+        rng = np.random.default_rng(seed)
+        score, treated = rng.random(rows), rng.random(rows) < 0.5
+        return {"y": rng.random(rows) < 0.2 + treated * 0.3 * (score > 0.5), "t": treated, "s": score}
+
+    first = evaluate(trial(0, 2000), scores="s", cost=0.22).decision
+    assert (first.action, first.certainty) == ("target", "likely")
+    # At this cost the plan truly earns what was expected of it.
+    cost = (0.3 * min(first.share, 0.5) - first.profit.value / 2000) / first.share
+    reports = (evaluate(trial(seed, first.people_to_prove), scores="s", cost=cost) for seed in range(1, 101))
+    same = [plan for report in reports for plan in report.models["s"].plans if plan.share == first.share]
+    assert np.mean([plan.profit.low > 0 for plan in same]) == pytest.approx(0.8, abs=0.1)
 
 
 def test_every_plan_can_be_recomputed_from_its_threshold(campaign):
@@ -94,7 +151,7 @@ def test_without_a_cost_it_finds_the_greatest_impact(campaign):
     report = evaluate(harmed)
     assert report.decision.verdict == "target"
     assert 0.45 <= report.decision.share <= 0.75
-    assert "Gain in y over treating everyone" in str(report)
+    assert "Expected gain in y" in str(report)
 
 
 def test_large_tie_groups_are_not_divided(campaign):
@@ -116,9 +173,10 @@ def test_a_share_compares_the_gains_there(campaign):
 
 
 def test_one_model_at_one_share_has_nothing_to_allow_for(campaign):
-    decision = evaluate(campaign, scores="good", share=0.5).decision
-    assert decision.optimism == 0
-    assert decision.profit.value - decision.profit.low == pytest.approx(1.96 * decision.profit.se, rel=0.02)
+    fixed, free = (evaluate(campaign, scores="good", share=share).models["good"] for share in (0.5, None))
+    (plan,), (same,) = fixed.plans, [plan for plan in free.plans if plan.share == 0.5]
+    assert plan.profit.value - plan.profit.low == pytest.approx(1.96 * plan.profit.se, rel=0.02)
+    assert plan.expected_profit.value == pytest.approx(same.expected_profit.value)
 
 
 def test_no_money_is_read_off_a_stretch_that_lacks_an_arm(campaign):
@@ -126,7 +184,8 @@ def test_no_money_is_read_off_a_stretch_that_lacks_an_arm(campaign):
     assert min(plan.share for plan in evaluate(data).models["good"].plans) == 0.02
     report = evaluate(data, scores="good", share=0.005, cost=1)
     assert "fewer than 10 rows" in report.decision.profit.reason
-    assert str(report).startswith("This experiment cannot tell which model is best at so small a volume")
+    assert report.decision.action is None
+    assert "worth of weight at this volume" in " ".join(str(report).split())
 
 
 def test_a_volume_that_loses_does_not_speak_for_the_others(campaign):
@@ -156,9 +215,8 @@ def test_equal_weights_are_no_weights(campaign):
 
 def test_shifting_or_rescaling_an_amount_leaves_the_decision(campaign):
     def decision(spend, value):
-        return evaluate(campaign | {"spend": spend}, outcome="spend", cost=3, value=value).to_dict()[
-            "decision"
-        ]
+        found = evaluate(campaign | {"spend": spend}, outcome="spend", cost=3, value=value)
+        return found.to_dict()["decision"] | {"extra_outcomes": found.decision.extra_outcomes.value * value}
 
     assert_same(decision(campaign["spend"] + 1e7, 1), decision(campaign["spend"], 1), rel=1e-5)
     assert_same(decision(campaign["spend"] * 1e250, 1e-250), decision(campaign["spend"], 1))
@@ -187,14 +245,15 @@ AWKWARD = {
 def test_thin_evidence_claims_nothing(campaign, case):
     report = evaluate(AWKWARD[case](campaign))
     assert report.decision.verdict == "undecided"
-    assert "cannot tell" in str(report)
+    assert report.decision.certainty != "proven"
+    assert (report.decision.action is None) == (case in ("two rows", "a few controls"))
     assert "nan" not in str(report)
     json.dumps(report.to_dict(), allow_nan=False)
 
 
 def test_the_json_names_conventions_and_version_and_says_why_undefined(campaign):
     result = evaluate(campaign, outcome="spend").to_dict()
-    assert (result["format"], result["version"], result["rows"]) == (1, qini.__version__, 3000)
+    assert (result["format"], result["version"], result["rows"]) == (2, qini.__version__, 3000)
     model = result["models"]["good"]
     assert {*model["qini"], "uplift_auc", "rate_qini", "autoc"} == set(result["conventions"])
     assert set(model["qini"]["unscaled"]) == {"value", "se", "low", "high"}

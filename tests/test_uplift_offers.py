@@ -98,6 +98,8 @@ def test_offers_given_by_score_are_refused_without_their_chances(trial):
     chosen = trial.assign(arm=trial["arm"].mask((trial["s1"] > 0.05) & (trial["arm"] == "none"), "mail"))
     report = evaluate(chosen)
     assert report.unbalanced_offers == ["mail"]
+    with pytest.raises(InputError, match="gives no action"):
+        uplift.assign(report, trial, whole_budget=True)
     assert str(report).startswith("This experiment cannot tell")
 
 
@@ -118,14 +120,43 @@ def test_bad_input(trial, options, message):
 
 
 def test_offers_are_assigned_in_the_shares_reported(trial):
-    report = evaluate(trial, value="v", budgets=[300, 900])
+    report, people = evaluate(trial, value="v", budgets=[300, 900]), trial.drop(columns=["y", "arm"])
     for own in report.allocations:
-        assigned = uplift.assign(report, trial.drop(columns=["y", "arm"]), budget=own.budget)
-        assert {offer: np.mean(assigned == offer) for offer in own.shares} == pytest.approx(
-            own.shares, abs=1 / 400
-        )
+        for shares, options in ((own.shares, {"whole_budget": True}), (own.decision.plan.shares, {})):
+            assigned = uplift.assign(report, people, budget=own.budget, **options)
+            assert {offer: np.mean(assigned == offer) for offer in shares} == pytest.approx(
+                shares, abs=1 / 400
+            )
+    assert np.array_equal(uplift.assign(report, people), assigned)
     with pytest.raises(InputError, match="budget must be one of the report's: 300, 900"):
-        uplift.assign(report, trial)
+        uplift.assign(report, trial, budget=500)
+
+
+def test_offers_stop_where_the_next_step_truly_loses_whatever_the_scores_promise():
+    """Mail truly adds 30 points for the top 40% and nothing below, but its score says that all pay."""
+    rng = np.random.default_rng(0)
+    score, arm = rng.uniform(0.2, 0.3, 20_000), rng.choice(["none", "mail"], 20_000)
+    data = {"arm": arm, "s": score, "y": rng.random(20_000) < 0.1 + 0.3 * (arm == "mail") * (score > 0.26)}
+    report = evaluate(data, scores={"mail": "s"}, costs={"mail": 1}, value=10, budgets=[4000, 20_000])
+    small, large = report.allocations
+    assert [small.recommended_spend.value, large.recommended_spend.value] == pytest.approx([4000, 8000])
+    assert large.recommended_profit.low < 8000 * 2 < large.recommended_profit.high
+    assert report.decision.extra_outcomes.value == pytest.approx(8000 * 0.3, rel=0.1)
+    assert np.mean((uplift.assign(report, data) == "mail") == (score > 0.26)) > 0.99
+    assert report.to_dict()["decision"]["verdict"] == "target"
+
+
+@pytest.mark.parametrize("cluster", [None, "home"])
+def test_a_plan_that_spends_the_whole_budget_has_that_budgets_standard_error(trial, cluster):
+    trial = pd.concat([trial.round(2)] * 8, ignore_index=True)
+    rng = np.random.default_rng(1)
+    trial = trial.assign(home=trial.index // 2, arm=rng.permutation(trial["arm"]))
+    trial["y"] = rng.random(3200) < 0.2 + 0.5 * (trial["arm"] != "none")
+    for own in evaluate(trial, value=1000, budgets=[900, 2500], cluster=cluster).allocations:
+        assert own.recommended_spend.value == pytest.approx(own.spend)
+        assert (own.recommended_profit.se, own.recommended_profit.high) == pytest.approx(
+            (own.profit.se, own.profit.high)
+        )
 
 
 def decide(campaign, **options):
@@ -147,15 +178,24 @@ def test_the_lot_at_the_threshold_is_seeded_and_follows_the_identifier(campaign)
     assert not np.array_equal(uplift.assign(report, new, id="id", seed=1), chosen)
 
 
-def test_a_list_follows_the_verdict(campaign):
-    assert uplift.assign(decide(campaign, cost=0.001, scores="noise"), campaign).all()
-    assert not uplift.assign(decide(campaign, cost=0.9), campaign).any()
-    undecided = decide(campaign, cost=0.15, scores="noise")
-    with pytest.raises(InputError, match="undecided"):
-        uplift.assign(undecided, campaign)
-    assert uplift.assign(undecided, campaign, best_plan=True).mean() == pytest.approx(
-        undecided.decision.share
-    )
+def test_a_list_follows_the_action_or_else_what_is_proven(campaign):
+    def share(report, **options):
+        return uplift.assign(report, campaign, **options).mean()
+
+    assert share(decide(campaign, cost=0.001, scores="noise")) == 1
+    losing = decide(campaign, cost=0.9)
+    assert share(losing) == share(losing, proven_only=True) == 0
+    assert share(losing, best_plan=True) == pytest.approx(losing.decision.share)
+    cheap = decide(campaign, cost=0.01, scores="good")
+    assert (share(cheap), share(cheap, proven_only=True)) == (0.5, 1)
+    undecided = decide(campaign, cost=0.27, scores="good")
+    assert share(undecided) == 0.5
+    with pytest.raises(InputError, match="No plan that was tried is proven"):
+        share(undecided, proven_only=True)
+    unsound = decide(campaign | {"t": campaign["t"] | (campaign["graded"] == 3)})
+    for options in ({}, {"best_plan": True}, {"proven_only": True}):
+        with pytest.raises(InputError, match=r"gives no action.*treated share varies"):
+            share(unsound, **options)
     with pytest.raises(InputError, match="not a whole result"):
         uplift.assign({"format": 1}, campaign)
 
@@ -191,13 +231,16 @@ def test_thin_arms_and_few_clusters_measure_nothing(trial):
         assert str(report).startswith("This experiment cannot tell")
 
 
-def test_the_headline_says_whether_spending_pays(trial):
-    assert str(evaluate(trial, budgets=500)).startswith("Every budget is shown to lose")
-    assert "budgets are shown to pay" in str(evaluate(trial, value=1000))
+def test_offers_that_are_shown_to_lose_are_given_to_nobody(trial):
+    losing = evaluate(trial, budgets=500)
+    assert str(losing).startswith("Make no offer: no spending is expected to pay. That is proven.")
+    assert (losing.decision.verdict, losing.allocations[0].recommended_spend.value) == ("nobody", 0)
+    assert set(uplift.assign(losing, trial)) == {""}
+    assert "Proven to pay" in " ".join(str(evaluate(trial, value=1000)).split())
 
 
 def test_a_list_keeps_to_its_budget_and_names_each_person_once(trial):
-    report = evaluate(trial, budgets=300)
+    report = evaluate(trial, value=1000, budgets=300)
     with pytest.raises(InputError, match="audience=4000"):
         uplift.assign(report, pd.concat([trial] * 10))
     with pytest.raises(InputError, match="repeated identifier"):
@@ -217,3 +260,49 @@ def test_a_report_stored_in_format_1_still_picks_its_people():
     stored = json.loads(Path(__file__).with_name("report_format_1.json").read_text())
     people = uplift.reference_population()
     assert np.array_equal(uplift.assign(stored, people), people["model"] >= np.sort(people["model"])[-7000])
+
+
+STORED = json.loads(Path(__file__).with_name("lists_format_1.json").read_text())
+
+
+@pytest.mark.parametrize("case", STORED["cases"])
+@pytest.mark.parametrize("way", ["default", "best_plan"])
+def test_every_kind_of_report_in_format_1_gives_the_list_that_it_gave(case, way):
+    """The lists were made by the version that wrote the reports. Null stands for a refusal."""
+    stored = STORED["cases"][case]
+    try:
+        found = uplift.assign(stored["report"], STORED["people"], best_plan=way == "best_plan").tolist()
+    except InputError:
+        found = None
+    assert found == stored[way]
+
+
+SCALES = {
+    "ranks": lambda rng: rng.random(3000),
+    "uplifts": lambda rng: rng.normal(0.02, 0.03, 3000),
+    "chances": lambda rng: rng.beta(8, 40, 3000),
+    "skewed amounts": lambda rng: rng.lognormal(0, 1.2, 3000),
+    "mostly zeros": lambda rng: rng.random(3000) * (rng.random(3000) < 0.3),
+}
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_scores_on_another_scale_are_refused_but_another_audience_is_not(campaign, scale):
+    rng = np.random.default_rng(2)
+    old = np.sort(SCALES[scale](rng))[campaign["good"].argsort().argsort()]
+    report, new = decide(campaign | {"graded": old}, cost=0.15), np.sort(SCALES[scale](rng))
+    for shifted in (new * 100, new / 100, 0 * new + old.max()):
+        with pytest.raises(InputError, match=r"score column 'graded' .* the experiment's range"):
+            uplift.assign(report, {"graded": shifted})
+    assert uplift.assign(report, {"graded": new * 100}, allow_shift=True).any()
+    for audience in (new[:1500], new[-300:], new[::500], new * 1.2):
+        above = audience >= report.decision.threshold
+        assert np.array_equal(uplift.assign(report, {"graded": audience}), above)
+
+
+def test_offers_and_stored_reports_refuse_scores_on_another_scale_too(trial):
+    with pytest.raises(InputError, match="'s2' lies largely outside"):
+        uplift.assign(evaluate(trial, value=1000), trial.assign(s2=100 * trial["s2"]))
+    stored = json.loads(Path(__file__).with_name("report_format_1.json").read_text())
+    with pytest.raises(InputError, match="'model' lies largely outside"):
+        uplift.assign(stored, {"model": 100 * uplift.reference_population()["model"]})

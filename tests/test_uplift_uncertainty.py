@@ -9,7 +9,7 @@ from brute import influences
 from qini import uplift
 from qini.core import outline
 from qini.core.intervals import Noise, Z, holm, interval, p_value, ratio_interval
-from qini.core.selection import Errors, critical_value, optimism
+from qini.core.selection import critical_value, draw_errors
 
 
 @pytest.mark.parametrize("outcome", ["y", "spend"])
@@ -109,20 +109,6 @@ def test_holm():
 
 
 def test_critical_value_for_independent_and_for_identical_estimates():
-    none = np.empty((20, 0))
     sidak = NormalDist().inv_cdf(0.975 ** (1 / 20))
-    assert critical_value(Errors.draw(np.diag(np.arange(1.0, 21)), none).gaussian) == pytest.approx(
-        sidak, abs=0.07
-    )
-    assert critical_value(Errors.draw(np.ones((20, 20)), none).gaussian) == pytest.approx(Z, abs=0.07)
-
-
-def test_optimism_is_nil_for_a_clear_winner_and_most_of_the_expected_maximum_for_a_tie():
-    errors = Errors.draw(np.eye(2), np.empty((2, 0)))
-
-    def luck(values):
-        return optimism(values, errors, lambda draws: draws.argmax(axis=0))
-
-    assert luck(np.array([9.0, 0.0])) == 0
-    samples = np.random.default_rng(3).normal(size=(1500, 2))
-    assert np.mean([luck(values) for values in samples]) == pytest.approx(np.pi**-0.5, rel=0.12)
+    assert critical_value(draw_errors(np.diag(np.arange(1.0, 21)))) == pytest.approx(sidak, abs=0.07)
+    assert critical_value(draw_errors(np.ones((20, 20)))) == pytest.approx(Z, abs=0.07)

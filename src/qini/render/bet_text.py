@@ -1,7 +1,7 @@
 """The words that a decision on one treatment shares with one on several offers."""
 
 from qini.render.blocks import Blocks, table
-from qini.render.text import decimals_for, number, shared_decimals, with_interval
+from qini.render.text import decimals_for, number, with_interval
 from qini.uplift.report import Bet
 
 Row = tuple[str, str]
@@ -28,17 +28,20 @@ def chance(probability: float) -> str:
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 
+def money(amount: float) -> str:
+    return number(amount, max(0, decimals_for(amount)))
+
+
 def figures(bet: Bet, profit_name: str, pays: str, others: list[Row]) -> Blocks:
     """Of the best plan that treats someone, and then of any `others` on the scale of its profit."""
     assert bet.chance_of_paying is not None
-    decimals = shared_decimals([bet.profit])
     rows = [
         (profit_name, with_interval(bet.profit)),
         (f"Chance that it {pays}", chance(bet.chance_of_paying)),
     ]
     spend, extra = bet.spend.value, bet.extra_outcomes.value
     if spend > 0:
-        words = number(spend, max(decimals, decimals_for(spend, 2)))
+        words = money(spend)
         if bet.action != "nobody" and bet.profit.reason is None:
             words += f", with a return of {number(100 * bet.profit.value / spend, 0)}%"
         rows.append(("Spend", words))

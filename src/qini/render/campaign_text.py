@@ -3,11 +3,10 @@
 from itertools import groupby
 
 from qini.render import bet_text
+from qini.render.bet_text import money
 from qini.render.blocks import Blocks, aside, labelled, paragraph, paragraphs, table_of_columns
 from qini.render.text import (
-    decimals_for,
     number,
-    number_among,
     percent,
     rows_left_out,
     with_interval,
@@ -49,7 +48,7 @@ def offers(report: OffersReport) -> list[Blocks]:
     ]
     last = report.allocations[-1]
     if last.spend < last.budget * 0.999:
-        facts.append(f"The scores justify spending no more than {_money(report, last.spend)}.")
+        facts.append(f"The scores justify spending no more than {money(last.spend)}.")
     parts = [_figures, _best_bets, _whole_budgets]
     return [
         _headline(report),
@@ -62,14 +61,10 @@ def offers(report: OffersReport) -> list[Blocks]:
     ]
 
 
-def _money(report: OffersReport, amount: float) -> str:
-    return number_among(amount, max(0, decimals_for(report.allocations[0].spend)))
-
-
 def _spending(report: OffersReport, plan: OffersPlan) -> str:
     offers = [f"{offer} for {percent(share)}" for offer, share in plan.shares.items() if share > 1e-9]
     listed = " and ".join(filter(None, [", ".join(offers[:-1]), *offers[-1:]]))
-    return f"{_money(report, plan.spend)} on {listed} of {number(report.audience, 0)} people"
+    return f"{money(plan.spend)} on {listed} of {number(report.audience, 0)} people"
 
 
 def _headline(report: OffersReport) -> Blocks:
@@ -108,11 +103,11 @@ def _best_bets(report: OffersReport) -> Blocks:
         return []
     decisions = [run[-1].decision for run in runs]
     shares = [own.plan.shares if own.plan and own.action == "target" else {} for own in decisions]
-    budgets = [dict.fromkeys(_money(report, own.budget) for own in (run[0], run[-1])) for run in runs]
+    budgets = [dict.fromkeys(money(own.budget) for own in (run[0], run[-1])) for run in runs]
     spends = [run[0].recommended_spend for run in runs]
     columns = [
         ["Budget", *map(" to ".join, budgets)],
-        ["Spend", *("undefined" if own.reason else _money(report, own.value) for own in spends)],
+        ["Spend", *("undefined" if own.reason else money(own.value) for own in spends)],
         *([offer, *(percent(own.get(offer, 0)) for own in shares)] for offer in report.scores),
         ["Expected profit", *with_intervals([run[0].recommended_profit for run in runs])],
         ["How sure", *(own.certainty or "" for own in decisions)],
@@ -123,7 +118,7 @@ def _best_bets(report: OffersReport) -> Blocks:
 
 def _whole_budgets(report: OffersReport) -> Blocks:
     allocations = report.allocations
-    columns = [["Budget", *(_money(report, own.budget) for own in allocations)]]
+    columns = [["Budget", *(money(own.budget) for own in allocations)]]
     columns += [[offer, *(percent(own.shares[offer]) for own in allocations)] for offer in report.scores]
     columns += [
         ["Gain", *with_intervals([own.gain for own in allocations])],
@@ -152,6 +147,6 @@ def _leads(report: OffersReport) -> list[str]:
     found = [
         words.format("; ".join(budgets))
         for leader, words in sentences.items()
-        if (budgets := [_money(report, own.budget) for own in report.allocations if own.leader == leader])
+        if (budgets := [money(own.budget) for own in report.allocations if own.leader == leader])
     ]
     return found or ["A mix of offers is not shown to beat the best single one."]

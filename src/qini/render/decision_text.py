@@ -53,7 +53,7 @@ def _figures(report: Report) -> Blocks:
     decision, others = report.decision, []
     if decision.model is not None:
         others.append(("Treating everyone instead", with_interval(decision.profit_of_everyone)))
-    if decision.model is not None and decision.profit_of_everyone.value > 0 and decision.action == "target":
+    if decision.model is not None and 0 < decision.profit_of_everyone.value < decision.profit.value:
         others.append(("Lead over that", with_interval(decision.profit_over_everyone)))
     figures = bet_text.figures(decision, expected_name(report), f"{_pay(report)}s", others)
     if decision.action != "nobody":
@@ -71,6 +71,8 @@ def _next_steps(report: Report) -> Blocks:
     if decision.action == "target" and decision.model is not None:
         sentences.append(f"Cut-off: {_cut_off(report, decision.model)}.")
     if report.terms.share is not None:
+        if decision.profit_of_everyone.value > max(decision.profit.value, 0):
+            sentences.append("If you can, treat everyone: that is expected to gain more.")
         sentences.append("Other volumes were not tried: leave out the share to try them.")
     return [block for sentence in sentences for block in aside(sentence)]
 
@@ -102,7 +104,7 @@ def _threshold(model: Model) -> str:
 def _grounds(report: Report) -> Blocks:
     decision, lines = report.decision, []
     if decision.action == "target" and (alternatives := _about_as_good(report)):
-        lines += aside(f"About as good: {alternatives}.")
+        lines += aside(f"Within noise of it: {alternatives}.")
     plans = f"{counted(decision.plans_tried, 'plan')} from {counted(len(report.models), 'model')}"
     return lines + _terms(report) + aside(bet_text.allowance(plans))
 

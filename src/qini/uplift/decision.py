@@ -25,7 +25,7 @@ _REASONS = {
 _BEATS_EVERYONE = "A plan is shown to pay, and to beat treating everyone."
 _AT_ONE_VOLUME = {
     "everyone": "Treating everyone is shown to pay, and no targeting of that volume is shown to beat it.",
-    "nobody": "The best plan of that volume is shown to lose.",
+    "nobody": "Every plan of that volume is shown to lose.",
 }
 
 
@@ -186,9 +186,9 @@ def _action(plan: int, pays: bool) -> Action:
 
 
 def _changes_of_best_bet(plans: Plans) -> list[float]:
-    """The costs at which the best bet gives way to a smaller plan: the slopes of the expected gains' hull."""
-    shares, gains = np.append(plans.shares[plans.tried], 0), np.append(plans.expected[plans.tried], 0)
-    best, costs = gains.argmax(), []
+    """The cost above which no plan is expected to pay, then those at which a smaller plan becomes the best."""
+    shares, gains = plans.shares[plans.tried], plans.expected[plans.tried]
+    best, costs = gains.argmax(), [float((gains / shares).max())]
     while len(smaller := np.flatnonzero(shares < shares[best])):
         slopes = (gains[best] - gains[smaller]) / (shares[best] - shares[smaller])
         best = smaller[slopes.argmin()]

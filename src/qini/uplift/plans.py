@@ -106,9 +106,7 @@ class Plans:
         The widest plan must be shown to lose, and none may gain even as measured. A plan that truly earns
         two standard errors fails to gain as measured in only 2.3% of experiments.
         """
-        widest = among[self.shares[among].argmax()]
-        shown_to_lose = (self.gains[widest] + self.noise[widest].above()) / self.shares[widest]
-        return float(max(shown_to_lose, (self.gains / self.shares)[among].max()))
+        return float(((self.gains[among] + self._margins_to_lose(among)) / self.shares[among]).max())
 
     def certainty(self, plan: int, cost: float, pays: bool, among: Array, rows: int) -> Sureness:
         """Of following the best bet if it is expected to pay, or else of treating nobody."""
@@ -135,13 +133,13 @@ class Plans:
     def _errors(self) -> Array:
         return draw_errors(self.covariance[np.ix_(self._drawn, self._drawn)])
 
+    def _margins_to_lose(self, among: Array) -> Array:
+        return self.noise.above()[among] * (self.shares[among] == self.shares[among].max())
+
     def _growth_to_prove(self, plan: int, cost: float, pays: bool, among: Array) -> float:
         """How many times larger an experiment would likely prove the action, were profits as expected."""
-        if pays:
-            judged, margins = np.array([plan]), self.band.margins[[plan]]
-        else:
-            judged, is_widest = among, self.shares[among] == self.shares[among].max()
-            margins = self.noise.above()[among] * is_widest
+        judged = np.array([plan]) if pays else among
+        margins = self.band.margins[judged] if pays else self._margins_to_lose(among)
         # Errors and margins shrink with the root of the size, and together must fall short of the profit.
         hurdles = self._errors[self._drawn.searchsorted(judged)] + margins[:, None]
         sizes = np.abs(self.expected - cost * self.shares)[judged]

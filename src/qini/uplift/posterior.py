@@ -25,7 +25,7 @@ _LINE = 0.3  # a smooth shape is a line in the normal score z, or else tanh(z - 
 _CENTRES = {-1.5: 0.1, -0.75: 0.1, 0.0: 0.15, 0.75: 0.15, 1.5: 0.15, 2.25: 0.05}
 _AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.04, -2.0: 0.045, -8.0: 0.01}
 _AMPLITUDE_SPREAD = 0.4  # the standard deviation about each amplitude, as a part of it
-_ROUGHNESS = {0.05: 0.75, 1.0: 0.14, 2.5: 0.07, 6.0: 0.025, 15.0: 0.01, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
+_ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
 
 _ROUNDING = 1e-12
 
@@ -101,7 +101,7 @@ class Posterior:
         loading = self._loadings[plan - 1] * self._strengths
         of_shape = ((self._unexplained * loading) @ self._shapes.T)[..., None]
         excess = (self._walk @ loading)[:, None, None] + of_shape * self._amplitude
-        variance = (self._walk_variance @ (loading * self._loadings[plan - 1]))[:, None, None]
+        variance = (self._walk_variance @ loading**2)[:, None, None]
         variance = variance + of_shape**2 * self._amplitude_variance
         # The average's error adds to that. It covaries with as much of the excess's noise as is left.
         left = np.minimum(variance / self._variances[plan - 1], 1)
