@@ -186,7 +186,7 @@ def _action(plan: int, pays: bool) -> Action:
 
 
 def _changes_of_best_bet(plans: Plans) -> list[float]:
-    """The cost above which no plan is expected to pay, then those at which a smaller plan becomes the best."""
+    """The cost above which no plan should pay, then those at which a smaller plan becomes the best."""
     shares, gains = plans.shares[plans.tried], plans.expected[plans.tried]
     best, costs = gains.argmax(), [float((gains / shares).max())]
     while len(smaller := np.flatnonzero(shares < shares[best])):
