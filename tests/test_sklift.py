@@ -8,7 +8,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 from sklearn.model_selection import cross_val_score
 
-from qini import sklift, uplift
+from qini import UndefinedWarning, sklift, uplift
 
 
 @pytest.fixture
@@ -88,3 +88,51 @@ def test_a_scorer_in_cross_validation(columns):
     assert found == pytest.approx(
         [uplift.uplift_at(y[half], score[half], t[half], share=0.5) for half in halves]
     )
+
+
+Y, SCORE, TREATED = np.array([[1, 1, 0, 1, 0, 1, 0, 0], [8, 7, 6, 5, 4, 3, 2, 1], [1, 1, 0, 0, 1, 1, 0, 0]])
+OF_OUTCOMES = {
+    "uplift_curve": lambda y, t: sklift.uplift_curve(y, SCORE, t),
+    "qini_curve": lambda y, t: sklift.qini_curve(y, SCORE, t),
+    "perfect_uplift_curve": sklift.perfect_uplift_curve,
+    "perfect_qini_curve": sklift.perfect_qini_curve,
+    "uplift_auc_score": lambda y, t: sklift.uplift_auc_score(y, SCORE, t),
+    "qini_auc_score": lambda y, t: sklift.qini_auc_score(y, SCORE, t),
+    "uplift_at_k": lambda y, t: sklift.uplift_at_k(y, SCORE, t, "overall", 0.5),
+    "uplift_by_percentile": lambda y, t: sklift.uplift_by_percentile(y, SCORE, t, bins=2),
+}
+
+
+@pytest.mark.parametrize("function", OF_OUTCOMES)
+@pytest.mark.parametrize("bad", [0 * Y, 0 * Y + 1, Y + 1, SCORE, np.where(Y, "yes", "no")])
+def test_outcomes_and_treatments_must_hold_both_zeros_and_ones(function, bad):
+    with pytest.raises(ValueError, match="y_true is not binary"):
+        OF_OUTCOMES[function](bad, TREATED)
+    with pytest.raises(ValueError, match="treatment is not binary"):
+        OF_OUTCOMES[function](Y, bad)
+
+
+@pytest.mark.parametrize(
+    ("error", "call"),
+    [
+        (TypeError, lambda: sklift.qini_auc_score(Y, SCORE, TREATED, negative_effect=1)),
+        (TypeError, lambda: sklift.perfect_qini_curve(Y, TREATED, negative_effect="no")),
+        (TypeError, lambda: sklift.make_uplift_scorer("qini_auc_score", pd.DataFrame({"t": TREATED}))),
+        (ValueError, lambda: sklift.uplift_by_percentile(Y, SCORE, TREATED, bins=2, std=1)),
+        (ValueError, lambda: sklift.uplift_by_percentile(Y, SCORE, TREATED, bins=2, total="no")),
+        (ValueError, lambda: sklift.uplift_by_percentile(Y, SCORE, TREATED, bins=2, string_percentiles=0)),
+        (ValueError, lambda: sklift.uplift_at_k(Y, SCORE, TREATED, "overall", k="half")),
+        (ValueError, lambda: sklift.uplift_at_k(Y, SCORE, TREATED, "overall", k=True)),
+    ],
+)
+def test_options_of_the_wrong_type_raise_what_scikit_uplift_does(error, call):
+    with pytest.raises(error):
+        call()
+
+
+def test_a_deviation_skips_bins_that_lack_an_arm():
+    # The top bin of three rows has no control. The middle one's uplift is 1 in one sample and 0 in the other.
+    treated, score = [1, 1, 1, 1, 0, 0, 1, 0, 0], range(9, 0, -1)
+    first, second = [1, 0, 0, 1, 0, 0, 0, 0, 0], [1, 0, 0, 0, 0, 0, 0, 0, 0]
+    with pytest.warns(UndefinedWarning):
+        assert sklift.average_squared_deviation(first, score, treated, second, score, treated, bins=3) == 0.5

@@ -1,7 +1,8 @@
 """The functions of `sklift.metrics`, under the same names, arguments and return shapes.
 
 Results are scikit-uplift's, but for two mendings: a cut through tied scores takes a proportional part
-of them, whatever their order, and the `total` row has a true standard error.
+of them, whatever their order, and the `total` row has a true standard error. What it refuses is refused
+here with the same type of error.
 """
 
 import warnings
@@ -36,17 +37,17 @@ __all__ = [
 
 
 def uplift_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
-    x, y = _uplift.uplift_curve(*_by_position(y_true, uplift, treatment))
+    x, y = _uplift.uplift_curve(*_columns(y_true, uplift, treatment))
     return x.astype(int), y
 
 
 def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
-    x, y = _uplift.qini_curve(*_by_position(y_true, uplift, treatment))
+    x, y = _uplift.qini_curve(*_columns(y_true, uplift, treatment))
     return x.astype(int), y
 
 
 def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Array, Array]:
-    rows = _checked(y_true, np.zeros(len(y_true)), treatment).rows
+    rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
     y, t = rows.value, rows.arm == 1
     controls_first = np.count_nonzero(y & ~t) > np.count_nonzero(~y & t)
     tally = Order.of(np.int8(2) * (y == t) + (y if controls_first else t)).tally(rows)
@@ -54,26 +55,29 @@ def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Array, Array]:
 
 
 def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Array, Array]:
-    rows = _checked(y_true, np.zeros(len(y_true)), treatment).rows
+    rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
+    _check_flags(TypeError, negative_effect=negative_effect)
     tally = Order.of(rows.value * (2 * rows.arm.view(np.int8) - 1)).tally(rows)
     x, y = tally.x.astype(int), QINI.at(tally)
     return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
 
 
 def uplift_auc_score(y_true: Any, uplift: Any, treatment: Any) -> float:
-    return _uplift.uplift_auc(*_by_position(y_true, uplift, treatment))
+    return _uplift.uplift_auc(*_columns(y_true, uplift, treatment))
 
 
 def qini_auc_score(y_true: Any, uplift: Any, treatment: Any, negative_effect: bool = True) -> float:
-    columns = _by_position(y_true, uplift, treatment)
+    columns = _columns(y_true, uplift, treatment)
+    _check_flags(TypeError, negative_effect=negative_effect)
     return _uplift.qini_coefficient(*columns, normalization="optimum" if negative_effect else "zero_downlift")
 
 
 def uplift_at_k(y_true: Any, uplift: Any, treatment: Any, strategy: str, k: float = 0.3) -> float:
-    arms, is_count = _arms(y_true, uplift, treatment, strategy), isinstance(k, int | np.integer)
+    arms, kind = _arms(y_true, uplift, treatment, strategy), np.asarray(k).dtype.kind
+    is_count = kind == "i"
     rates = []
     for arm, (tally, axis) in enumerate(arms):
-        if not (0 < k <= axis[-1] and k < len(y_true) if is_count else 0 < k < 1):
+        if not (0 < k <= axis[-1] and k < len(y_true) if is_count else kind == "f" and 0 < k < 1):
             raise InputError(
                 f"k must be a fraction between 0 and 1, or a count of rows there are, not {k!r}."
             )
@@ -109,6 +113,7 @@ def uplift_by_percentile(
     """A pandas data frame."""
     import pandas as pd
 
+    _check_flags(InputError, std=std, total=total, string_percentiles=string_percentiles)
     figures: Array = np.array(_bins(y_true, uplift, treatment, strategy, bins))
     stops = [round(stop * 100 / bins) for stop in range(1, bins + 1)]
     labels: list[Any] = (
@@ -138,7 +143,8 @@ def uplift_by_percentile(
 
 
 def treatment_balance_curve(uplift: Any, treatment: Any, winsize: int) -> tuple[Array, Array]:
-    tally = _tally(_checked(np.zeros(len(treatment)), uplift, treatment))
+    _check_binary(treatment=treatment)
+    tally = _tally(_experiment(np.zeros(len(treatment)), uplift, treatment))
     if not 0 < winsize <= tally.x[-1]:
         raise InputError(f"winsize must be from 1 to the number of rows, not {winsize!r}.")
     treated = np.interp(np.arange(tally.x[-1] + 1), tally.x, tally.weight[1])
@@ -160,7 +166,7 @@ def average_squared_deviation(
     first, second = (
         treated[0] - control[0] for control, treated in (_bins(*own, strategy, bins) for own in samples)
     )
-    return float(np.mean((first - second) ** 2))
+    return float(np.nanmean((first - second) ** 2))  # Bins that lack an arm are skipped.
 
 
 @within_floats
@@ -178,7 +184,7 @@ def max_prof_uplift(
     import pandas as pd
 
     check_choice("pos_outcome", pos_outcome, [0, 1])
-    rows = _checked(df_sorted[churn_name], np.zeros(len(df_sorted)), df_sorted[treatment_name]).rows
+    rows = _experiment(df_sorted[churn_name], np.zeros(len(df_sorted)), df_sorted[treatment_name]).rows
     wanted = Rows(rows.value == pos_outcome, None, rows.arm, arms=2)
     tops = Order.of(-np.arange(len(rows))).tally(wanted).points(slice(1, None))
     treated_rate = tops.total[1] / np.maximum(tops.weight[1], 1)
@@ -188,10 +194,11 @@ def max_prof_uplift(
 
 def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
     """A scikit-learn scorer. `treatment` is a pandas series whose index holds that of the outcomes."""
+    import pandas as pd
     from sklearn.metrics import make_scorer
 
     check_choice("metric_name", metric_name, _SCORED)
-    if not hasattr(treatment, "loc"):
+    if not isinstance(treatment, pd.Series):
         raise TypeError(f"treatment must be a pandas Series, not {type(treatment).__name__}.")
     return make_scorer(_score, metric_name=metric_name, treatment_value=treatment, **kwargs)
 
@@ -211,7 +218,29 @@ def _by_position(*columns: Any) -> list[Any]:
     return [column.to_numpy() if hasattr(column, "iloc") else column for column in columns]
 
 
-def _checked(y_true: Any, uplift: Any, treatment: Any) -> Experiment:
+def _columns(y_true: Any, uplift: Any, treatment: Any) -> list[Any]:
+    _check_binary(treatment=treatment, y_true=y_true)
+    return _by_position(y_true, uplift, treatment)
+
+
+def _check_binary(**columns: Any) -> None:
+    for name, column in columns.items():
+        values = np.asarray(column)
+        zeros, ones = np.count_nonzero(values == 0), np.count_nonzero(values == 1)
+        if not zeros or not ones or zeros + ones < values.size:
+            raise InputError(
+                f"{name} is not binary: it must hold both 0 and 1, and nothing else. For labels or amounts, "
+                "use qini.uplift."
+            )
+
+
+def _check_flags(error: type[Exception], **flags: object) -> None:
+    for name, flag in flags.items():
+        if not isinstance(flag, bool):
+            raise error(f"{name} must be True or False, not {flag!r}.")
+
+
+def _experiment(y_true: Any, uplift: Any, treatment: Any) -> Experiment:
     given = dict(
         zip(
             ["outcome (y_true)", "score (uplift)", "treatment"],
@@ -232,7 +261,7 @@ def _tally(experiment: Experiment) -> Tally:
 def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple[Tally, Array]]:
     """For each arm: the tally, and the count of rows along which it is cut."""
     check_choice("strategy", strategy, ["overall", "by_group"])
-    tally = _tally(_checked(y_true, uplift, treatment))
+    tally = _tally(_experiment(*_columns(y_true, uplift, treatment)))
     return [(tally, tally.x if strategy == "overall" else tally.weight[arm]) for arm in range(2)]
 
 
