@@ -187,3 +187,30 @@ def test_the_picture_and_page_show_each_segment_and_keep_names_as_text(customers
     page = tree.segments_.to_html()
     assert "&lt;b&gt;$a^$" in page
     assert "<b>" not in page
+
+
+def with_few_non_responders(seed, extra_uplift, people=60_000):
+    """Every responder is kept, and 1 in 20 of the others with a weight of 20."""
+    rng = np.random.default_rng(seed)
+    x, treated = rng.random((people, 6)), rng.random(people) < 0.5
+    x[:, 1] = x[:, 1] > 0.5  # A flag has one cut, so it wins a search whose t squared is too small.
+    y = rng.random(people) < 0.01 + treated * (0.002 + extra_uplift * (x[:, 0] > 0.5))
+    kept = y | (rng.random(people) < 1 / 20)
+    features = pd.DataFrame(x[kept], columns=list("abcdef"))
+    return {
+        "X": features,
+        "y": y[kept],
+        "treatment": treated[kept],
+        "sample_weight": np.where(y, 1, 20)[kept],
+    }
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_clear_split_is_found_when_weights_depend_on_the_outcome(seed):
+    splits = UpliftTree().fit(**with_few_non_responders(seed, 0.03)).segments_.splits
+    assert [split.feature for split in splits[:1]] == ["a"]
+
+
+def test_no_segments_are_invented_when_weights_depend_on_the_outcome():
+    trees = (UpliftTree().fit(**with_few_non_responders(seed, 0, 30_000)) for seed in range(40))
+    assert sum(bool(tree.segments_.splits) for tree in trees) <= 5

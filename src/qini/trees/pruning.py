@@ -35,6 +35,7 @@ class Pruner:
             if child == old:
                 continue
             is_left = (np.uint64(left) >> self.training.bins[rows, feature]) & np.uint64(1) == 1
+            findings["t_squared"][old] /= design_effect(self.training, rows, is_left)
             p_value, standard_error = self._judge(rows, is_left, findings[old])
             if p_value > (self.significance or 1) or standard_error > (self.max_standard_error or math.inf):
                 continue
@@ -72,3 +73,19 @@ class Pruner:
         tries = finding["tries"] * len(training.binning.features)
         p_value = min(1.0, 2 * stdtr(units.min() - 1, -math.sqrt(square)) * tries)
         return float(p_value), math.sqrt(np.square(sides).sum(axis=0).max()) * training.outcome_unit
+
+
+def design_effect(training: Training, rows: Array, is_left: Array | bool = False) -> float:
+    """The variance of a weighted mean of these rows, over what Kish's effective size makes of it.
+
+    Kish's size, on which t squared rests, takes weights to be unrelated to outcomes. Where only a sample
+    of non-responders was kept they are not, and the mean is far surer. The linearized variance is
+    sum(w² e²) / sum(w)², and Kish's is sum(w e²) / sum(w) times sum(w²) / sum(w)², with e the residual
+    within an arm and side. Pooling their ratio over those cells is our own choice.
+    """
+    cell = 2 * is_left + (rows >= training.first_treated)
+    weight, value = training.weight[rows], training.value[rows]
+    means = np.bincount(cell, weight * value) / np.bincount(cell, weight)
+    squares, relative = np.square(value - means[cell]), weight / weight.max()
+    linearized, kish = np.average(squares, weights=relative**2), np.average(squares, weights=relative)
+    return float(linearized / kish) if linearized else 1.0

@@ -12,7 +12,7 @@ from qini.trees.estimator import UpliftModel
 from qini.trees.growing import Grower
 from qini.trees.nodes import Trees
 from qini.trees.predictor import Predictor
-from qini.trees.pruning import Pruner
+from qini.trees.pruning import Pruner, design_effect
 from qini.trees.segments import measure_segments
 from qini.trees.splitting import Rules
 from qini.trees.training import Training, deal
@@ -90,9 +90,10 @@ class UpliftTree(UpliftModel):
         weight = training.weight[choosing]
         leaf_rows = max(1, min_share * weight.sum() ** 2 / np.square(weight).sum())
         # With a search cost of 2, features are in the order of their p-values, adjusted for their own tries.
-        rules = Rules(
-            depth, leaf_rows, _ARM_ROWS, _ARM_EVENTS * training.is_binary, search_cost=2, lopsided_cost=0
-        )
+        # The grower's t squared and counts of events are the true ones times the design effect.
+        effect = design_effect(training, choosing)
+        events = _ARM_EVENTS * training.is_binary * effect
+        rules = Rules(depth, leaf_rows, _ARM_ROWS, events, search_cost=2 * effect, lopsided_cost=0)
         value = training.value if training.is_binary else training.centred_in_arms(training.value)
         features = training.binning.features
         grown = Grower(features, training.bins, value, training.weight, training.first_treated, rules).grow(
