@@ -1,22 +1,37 @@
 """How the inner loops are compiled."""
 
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar, cast
 
 from llvmlite import ir  # type: ignore[import-not-found,import-untyped,unused-ignore]
 from numba import njit, types
+from numba.core.caching import FunctionCache
 from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 
 
+class _SelfMendingCache(FunctionCache):  # type: ignore[misc,unused-ignore]
+    """Numba does not sync its cache, so a crash can cut a file short. Its own class then fails for good."""
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        try:
+            return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call,unused-ignore]
+        except (EOFError, pickle.UnpicklingError):
+            # With an empty index, the function is compiled and saved again.
+            self.flush()  # type: ignore[no-untyped-call,unused-ignore]
+            return None
+
+
 def compiled(function: _Function) -> _Function:
     """Without the GIL or checks of bounds, and kept on disk if any folder can be written to."""
-    options: dict[str, Any] = {"nogil": True, "error_model": "numpy"}
-    try:
-        return cast(_Function, njit(cache=True, **options)(function))
-    except RuntimeError:
-        return cast(_Function, njit(**options)(function))
+    dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
+    with suppress(RuntimeError):
+        # This is what `cache=True` does with Numba's own class.
+        dispatcher._cache = _SelfMendingCache(function)  # type: ignore[no-untyped-call,unused-ignore]
+    return cast(_Function, dispatcher)
 
 
 def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:

@@ -7,12 +7,15 @@ Treatment, weights and the like reach them by metadata routing, so call
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from sklearn import config_context
 from sklearn.metrics import make_scorer
 
 from qini import ranking, uplift
 from qini.core.errors import InputError
+from qini.data.columns import Column
 from qini.data.options import check_choice
+from qini.data.outcomes import events_or_amounts
 from qini.trees.pessimistic import check_resampling, pessimistic_qini
 from qini.trees.training import NOT_ROUTED
 from qini.uplift.conventions import NORMALIZATIONS
@@ -73,4 +76,10 @@ def _qini(
 
 
 def _gini(y: Any, score: Any, pos_label: object, normalized: bool, sample_weight: Any = None) -> float:
+    """Without `pos_label`, scikit-learn gives the scores of the label that sorts last, event or not."""
+    labels, score = np.ravel(y), np.asarray(score)
+    if labels.dtype.kind not in "biuf" and pos_label is None and score.dtype.kind == "f":
+        outcome = events_or_amounts(Column.of("outcome", y), None)
+        if len(set(labels)) == 2 and outcome[labels.argmax()] < outcome.max():  # "Yes" sorts before "no".
+            score = -score
     return ranking.gini(y, score, weight=sample_weight, positive=pos_label, normalized=normalized)

@@ -84,6 +84,10 @@ class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
         self.support_ = np.isin(np.arange(len(groups)), best_first[: max(passed, 1)][:most])
         self.binning_ = training.binning
 
+    def fit_transform(self, X: Any, y: Any, treatment: Any = None, **options: Any) -> Any:
+        """`fit`, with the same arguments, and then `transform`."""
+        return self.fit(X, y, treatment, **options).transform(X)
+
     def get_support(self, indices: bool = False) -> Array:
         """A mask of the features kept, or their positions."""
         check_is_fitted(self)
