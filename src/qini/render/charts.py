@@ -1,18 +1,21 @@
 """What all pictures share. Names are drawn as text, never as formulas."""
 
 import io
+import threading
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any
 
+import matplotlib.style
 import numpy as np
-from matplotlib import font_manager, rc_context
+from matplotlib import font_manager, rcParams
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import FuncFormatter, PercentFormatter
+from matplotlib.text import Text
+from matplotlib.ticker import FuncFormatter
 from matplotlib.transforms import ScaledTranslation
 
 from qini.core.errors import InputError
@@ -34,6 +37,10 @@ _LONGEST_NAME = 28
 _ROWS = "rows"
 _LARGEST = 1e300  # matplotlib's margins and transforms overflow not far above
 _OPENING = 0.05  # the share of a curve of means that rests on too few rows to set its axis
+
+# matplotlib's settings and Python's warning filters belong to the whole process. Two threads that each
+# changed and restored them would leave the other's changes behind.
+_SETTINGS_LOCK = threading.RLock()
 
 _CURVE_AXES = {
     "qini": ("People, by falling score", "Extra outcomes among the treated", "Random"),
@@ -74,10 +81,15 @@ def _fonts() -> list[str]:
     return ["DejaVu Sans", *(name for name in _JAPANESE if name in installed), "sans-serif"]
 
 
+def _as_plain_text() -> dict[str, Any]:
+    """Properties under which a name's `$`, `_` and `%` are not markup."""
+    return {"parse_math": False, "usetex": False, "fontfamily": _fonts()}
+
+
 def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]] = ()) -> None:
     """Labels, a quiet frame, and a legend below."""
-    ax.set_xlabel(x_label, parse_math=False, fontfamily=_fonts())
-    ax.set_ylabel(y_label, parse_math=False, fontfamily=_fonts())
+    ax.set_xlabel(x_label, **_as_plain_text())
+    ax.set_ylabel(y_label, **_as_plain_text())
     ax.spines[["top", "right"]].set_visible(False)
     ax.grid(color="#e8e8e8", linewidth=0.7)
     ax.set_axisbelow(True)
@@ -95,7 +107,7 @@ def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]
             columnspacing=1,
         )
         for text, (_, label) in zip(legend.get_texts(), lines, strict=True):
-            text.set(text=label, parse_math=False, fontfamily=_fonts())
+            text.set(text=label, **_as_plain_text())
 
 
 def draw_dots(
@@ -115,7 +127,7 @@ def draw_dots(
     (value, low, high), places = values_and_ends(estimates), range(len(rows))
     ax.plot(value, places, "o", color=_COLOURS[0])
     ax.hlines(places, low, high, color=_COLOURS[0], linewidth=2)
-    ax.set_yticks(places, labels, parse_math=False, fontfamily=_fonts(), fontsize=8.5)
+    ax.set_yticks(places, labels, fontsize=8.5, **_as_plain_text())
     ax.set_ylim(len(rows) - 0.5, -0.5)
     ax.set_gid(_ROWS)
     amounts_along(ax.xaxis)
@@ -136,7 +148,13 @@ def _height_for_rows(ax: Axes) -> float:
 
 def shares_along_x(ax: Axes) -> None:
     ax.set_xlim(0, 1)
-    ax.xaxis.set_major_formatter(PercentFormatter(1))
+    _percents_along(ax.xaxis)
+
+
+def _percents_along(axis: Any) -> None:
+    axis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
+    for label in axis.findobj(Text):
+        label.set_usetex(False)  # LaTeX would take the percent sign for a comment.
 
 
 def amounts_along(axis: Any) -> None:
@@ -165,7 +183,7 @@ def draw_curves(ax: Axes, curves: dict[str, Curve], cases: str = "rows or of the
         shares_along_x(ax)
     if first.name in ("lorenz", "roc", "gains", "ordered_lorenz"):
         ax.set_ylim(min(0, *(curve.y.min() for curve in curves.values())), max(1, first.y.max()))
-        ax.yaxis.set_major_formatter(PercentFormatter(1))
+        _percents_along(ax.yaxis)
         ax.set_box_aspect(1)
     finish(ax, x_label.format(cases=cases), y_label, lines)
 
@@ -202,29 +220,43 @@ def on_axes(chart: Chart, ax: Axes | None) -> Axes:
     except TooLarge:
         pyplot.close(figure)
         raise
+    for text in figure.findobj(Text):
+        text.set_usetex(False)
     figure.set_figheight(max(5, _height_for_rows(new)))
     return new
 
 
 def image(charts: Sequence[Chart], format: str) -> bytes:
     """Side by side."""
+    metadata: dict[str, Any] = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
+    file = io.BytesIO()
+    with _own_settings(format == "svg"):
+        _side_by_side(charts).savefig(file, format=format, dpi=160, metadata=metadata)
+    return file.getvalue()
+
+
+def _side_by_side(charts: Sequence[Chart]) -> Figure:
     figure = Figure((_SIZE[0] * len(charts), _SIZE[1]), layout="constrained")
     for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
         _draw(chart, ax)
     legends = [len(legend.get_texts()) for ax in figure.axes if (legend := ax.get_legend())]
     height = _SIZE[1] - 0.5 + 0.12 * max(legends, default=0)
     figure.set_figheight(max(height, *map(_height_for_rows, figure.axes)))
-    metadata: dict[str, Any] = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
-    file = io.BytesIO()
-    with _text_left_to_the_viewer(format == "svg"):
-        figure.savefig(file, format=format, dpi=160, metadata=metadata)
-    return file.getvalue()
+    return figure
 
 
 @contextmanager
-def _text_left_to_the_viewer(is_svg: bool) -> Iterator[None]:
-    """A browser has fonts for every script, so an SVG needs none of ours."""
-    with rc_context({"svg.fonttype": "none", "svg.hashsalt": "qini"}), warnings.catch_warnings():
+def _own_settings(is_svg: bool) -> Iterator[None]:
+    """matplotlib's defaults in place of the user's style, but for the fonts that the user's script needs.
+
+    A browser has fonts for every script, so an SVG leaves its text to the viewer.
+    """
+    settings = {
+        "svg.fonttype": "none",
+        "svg.hashsalt": "qini",
+        "font.sans-serif": rcParams["font.sans-serif"],
+    }
+    with _SETTINGS_LOCK, matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         if is_svg:
             warnings.filterwarnings("ignore", "Glyph|Matplotlib currently does not support")
         yield
