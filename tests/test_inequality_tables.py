@@ -3,11 +3,14 @@
 import math
 
 import numpy as np
+import pandas as pd
 import pytest
+from click.testing import CliRunner
 from scipy import optimize, special, stats
 
 from grouped_accuracy import counties, mean_error, world_bank
 from qini import InputError, inequality
+from qini.cli import main
 
 
 def test_the_trapezoid_formula_in_any_unit_and_order():
@@ -172,6 +175,85 @@ def test_groups_are_equal_unless_told_and_their_numbers_are_not_sizes():
     shares = [6.5, 11, 15.5, 22, 45]
     assert inequality.from_groups(income=shares).gini == inequality.from_groups([7] * 5, shares).gini
     with pytest.raises(InputError, match="as the groups' numbers do"):
-        inequality.from_groups([1, 2, 3, 4, 5], shares)
+        inequality.from_groups(pd.Series([1, 2, 3, 4, 5], name="Quintile"), shares)
     with pytest.raises(InputError, match="running shares"):
         inequality.from_groups(income=np.cumsum(shares))
+
+
+def trapezoid(sizes, totals):
+    """Of groups in rising order."""
+    people, held = (np.append(0, np.cumsum(own)) / np.sum(own) for own in (sizes, totals))
+    return 1 - 2 * np.trapezoid(held, people)
+
+
+QUINTILES = [3.1, 8.3, 14.1, 22.6, 51.9]
+
+
+@pytest.mark.parametrize(
+    ("sizes", "shares", "row"),
+    [
+        (None, [*QUINTILES, 22.0], 6),
+        (None, [22.0, *QUINTILES[::-1]], 1),
+        (None, np.array([*QUINTILES, 22.0, 9.5]) / 100, 6),
+        (None, [1.0, *QUINTILES, 35.0], 7),
+        (None, [3, 8, 14, 23, 51, 22], 6),
+        ([20, 20, 20, 20, 20, 5], [*QUINTILES, 22.0], 6),
+        ([25_717, 25_716, 25_716, 25_716, 25_716, 6_429], [*QUINTILES, 22.0], 6),
+        ([40, 30, 20, 10, 1], [12, 23, 30, 35, 12], 5),
+    ],
+)
+def test_a_top_group_inside_another_is_refused_unless_overruled(sizes, shares, row):
+    with pytest.raises(InputError, match=f"row {row} seems to be a part of another group"):
+        inequality.from_groups(sizes, shares)
+    assert inequality.from_groups(sizes, shares, as_given=True).rows == len(shares)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "totals"),
+    [
+        ([1, 2, 3, 4, 5], [2, 6, 12, 24, 56]),
+        (pd.Series([1, 2, 3, 4, 5], name="group size"), [2, 6, 12, 24, 56]),
+        ([1] * 5, [1, 2, 3, 4, 10]),
+        ([1] * 5, [3.73, 9.39, 14.72, 22.23, 49.93]),
+        ([1] * 5, [10, 20, 30, 40, 50]),
+        ([1] * 5, [10, 20, 30, 40, 100]),
+        ([1] * 5, [20, 40, 60, 80, 100]),
+        ([1] * 5, [5, 10, 20, 30, 40]),
+        ([20, 20, 20, 20, 15, 5], [3.1, 8.3, 14.1, 22.6, 29.9, 22.0]),
+    ],
+)
+def test_a_coincidence_is_not_taken_for_a_mistake(sizes, totals):
+    assert inequality.from_groups(sizes, totals).trapezoid.value == pytest.approx(trapezoid(sizes, totals))
+
+
+def test_the_command_can_overrule_a_guess(tmp_path):
+    path = tmp_path / "table.csv"
+    pd.DataFrame({"decile": [1, 2, 3, 4, 5], "total": [2, 6, 12, 24, 70]}).to_csv(path, index=False)
+    words = ["inequality", str(path), "--population=decile", "--income=total"]
+    assert "--as-given" in CliRunner().invoke(main, words).stderr
+    expected = trapezoid([1, 2, 3, 4, 5], [2, 6, 12, 24, 70])
+    assert f"trapezoid value is {expected:.4f}" in CliRunner().invoke(main, [*words, "--as-given"]).stdout
+
+
+def test_a_negative_share_gives_only_a_lower_bound():
+    shares = [-2, 1, 5, 14, 82]
+    words = str(inequality.from_groups(income=shares))
+    assert words.startswith(f"The Gini is at least {trapezoid([1] * 5, shares):.4f}.")
+
+
+@pytest.mark.parametrize(
+    ("distribution", "gini"),
+    [
+        (stats.exp(stats.Normal()), math.erf(0.5)),
+        (stats.truncate(stats.Normal(), 0), math.sqrt(2) - 1),
+        (stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=1, b=2)]), 1 / 3),
+    ],
+)
+def test_transformed_distributions(distribution, gini):
+    assert inequality.from_distribution(distribution).gini.value == pytest.approx(gini, abs=1e-9)
+
+
+@pytest.mark.skipif(not hasattr(stats, "Binomial"), reason="SciPy's new interface has no discrete ones yet")
+def test_a_discrete_distribution_of_the_new_interface_is_refused():
+    with pytest.raises(InputError, match="must be continuous"):
+        inequality.from_distribution(stats.Binomial(n=10, p=0.3))

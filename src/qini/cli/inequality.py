@@ -13,7 +13,7 @@ from qini.core.results import Result
 from qini.data.file import File
 from qini.data.tables import read_roles
 
-_GROUPS = {"population", "income", "means"}
+_GROUPS = {"population", "income", "means", "as_given"}
 _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 
 
@@ -34,6 +34,9 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 @drop_missing_option
 @column("--population", help="Groups: each one's size or share of people.  [default: equal]")
 @column("--income", help="Groups: each one's total or share of income.")
+@option(
+    "--as-given", is_flag=True, help="Groups: measure them even if they seem to overlap, or to be running."
+)
 @column("--lower", help="Brackets: each one's lower limit. The highest is open.")
 @column("--counts", help="Brackets: the number of people in each.")
 @column("--means", help="Groups or brackets: each one's mean.")
@@ -54,14 +57,14 @@ def inequality(file: File, **options: Any) -> Result:
 def _measure(file: File, given: dict[str, Any]) -> Result:
     if "value" in given and not given.keys() & (_GROUPS | _BRACKETS):
         return qini.inequality.evaluate(file, **given)
-    are_groups = bool(given) and given.keys() <= _GROUPS
+    are_groups = bool(given.keys() - {"as_given"}) and given.keys() <= _GROUPS
     if not are_groups and not {"lower", "counts"} <= given.keys() <= _BRACKETS:
         raise InputError(
             "Give the options of one kind of file: --value for records; --income or --means, with any "
             "--population, for groups; --lower and --counts, with --means or --overall-mean, for brackets."
         )
-    overall_mean = given.pop("overall_mean", None)
+    overall_mean, as_given = given.pop("overall_mean", None), given.pop("as_given", False)
     columns = dict(zip(given, read_roles(file, **given).values(), strict=True))
     if are_groups:
-        return qini.inequality.from_groups(**columns)
+        return qini.inequality.from_groups(**columns, as_given=as_given)
     return qini.inequality.from_brackets(**columns, overall_mean=overall_mean)

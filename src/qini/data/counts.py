@@ -7,6 +7,7 @@ import numpy as np
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column
+from qini.data.group_mistakes import refuse_group_numbers, refuse_overlapping_shares, refuse_running_shares
 from qini.data.records import Records
 from qini.data.sample import Sample, in_safe_units
 
@@ -33,7 +34,7 @@ def category_counts(counts: Any, labels: Any, weight: Any) -> Array:
     return np.bincount(records.categories("labels")[1], records.weight).astype(float)
 
 
-def check_groups(population: Any, income: Any, means: Any) -> tuple[Array, Array]:
+def check_groups(population: Any, income: Any, means: Any, as_given: bool) -> tuple[Array, Array]:
     """The size and the mean of each group that has anyone in it, in units of their own."""
     if (income is None) == (means is None):
         raise InputError("Give either income, the total or share of each group, or means, its mean.")
@@ -44,21 +45,15 @@ def check_groups(population: Any, income: Any, means: Any) -> tuple[Array, Array
     records = Records.of_arguments(**{name: column}, population=population)
     sizes = _some_counted(records, "population")
     amounts, present = records.amounts(name)[0].value, sizes > 0
-    if len(sizes) > 4 and np.array_equal(sizes, np.arange(1, len(sizes) + 1)):
-        raise InputError(
-            "population counts 1, 2, 3, ..., as the groups' numbers do. Give each group's size or share, or "
-            "leave it out if they are equally large."
-        )
+    if not as_given:
+        refuse_group_numbers(sizes, str(getattr(population, "name", "")))
     if means is not None:
         return sizes[present], amounts[present]
-    rises = [(np.diff(own) > 0).all() and own[-1] in (1, 100) for own in (amounts, sizes)]
-    if (len(sizes) > 4 and rises[0]) or (len(sizes) > 2 and all(rises)):
-        raise InputError(
-            "income rises to a whole, as running shares do. Give each group's own share, and population "
-            "likewise; or, if these are totals, give them in another unit."
-        )
     if (orphaned := ~present & (amounts != 0)).any():
         raise records.numbers(name).error(orphaned, "an amount but no population", "Mend or remove such rows")
+    if not as_given:
+        refuse_running_shares(sizes[present], amounts[present])
+        refuse_overlapping_shares(sizes, amounts, column.name)
     return sizes[present], amounts[present] / sizes[present]
 
 

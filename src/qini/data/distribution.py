@@ -20,7 +20,8 @@ def check_distribution(distribution: Any) -> tuple[Callable[[Any], Any], Callabl
         raise InputError(f"distribution needs its parameters, {example}.") from None
     if least.ndim or np.isnan(least):
         raise InputError(f"distribution needs one valid value for each parameter, {example}.")
-    if is_new and hasattr(distribution, "pmf") and distribution.pmf(distribution.median()) > 0:
+    # SciPy's new interface gives a discrete distribution an infinite density wherever it has mass.
+    if is_new and np.isinf(distribution.pdf(distribution.icdf([0.3, 0.7]))).all():
         raise InputError(
             f"distribution must be continuous, {example}. For a discrete one, use gini with weights."
         )

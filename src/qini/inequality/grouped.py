@@ -33,18 +33,21 @@ def undefined_table(rows: int, reason: Undefined) -> GroupedReport:
     return GroupedReport(rows, undefined, undefined, "none", [], None)
 
 
-def from_groups(population: Any = None, income: Any = None, *, means: Any = None) -> GroupedReport:
+def from_groups(
+    population: Any = None, income: Any = None, *, means: Any = None, as_given: bool = False
+) -> GroupedReport:
     """The Gini of people who were sorted by income and cut into groups, such as deciles.
 
     Args:
         population: Each group's size, or its share of the people. If not given, they are equally large.
         income: Each group's total, or its share of the total.
         means: Each group's mean, in place of `income`. For midpoints, use `from_brackets`.
+        as_given: Measure a table even if it looks like running shares, or like groups that overlap.
 
     The trapezoid value leaves out the inequality inside groups, so it is a lower bound. The upper
     bound holds if groups do not overlap and nobody's income is negative.
     """
-    sizes, group_means = check_groups(population, income, means)
+    sizes, group_means = check_groups(population, income, means, as_given)
     try:
         classes = Classes.of(sizes, group_means)
     except Undefined as reason:

@@ -37,10 +37,11 @@ def sections(report: Report | GroupedReport | DistributionReport) -> list[Blocks
 
 def _grouped(report: GroupedReport) -> list[Blocks]:
     gini = report.gini
-    answer = f"The Gini is about {gini.value:.4f}"
+    is_lower_bound = gini.high is None and gini.low == gini.value
+    answer = f"The Gini is {'at least' if is_lower_bound else 'about'} {gini.value:.4f}"
     if gini.low is not None and gini.high is not None:
         answer += f", and lies between {gini.low:.4f} and {gini.high:.4f}"
-    facts = [f"The estimate is {report.method}.", *report.notes]
+    facts = [f"The {'bound' if is_lower_bound else 'estimate'} is {report.method}.", *report.notes]
     if gini.high is not None:
         facts.append("The bounds assume that groups do not overlap and no income is negative.")
     trapezoid = f"The trapezoid value is {report.trapezoid.value:.4f}. It takes all in a group to be equal."
@@ -167,7 +168,7 @@ def _order(pair: Contrast) -> str:
     more_equal = {"a": f"{pair.a} is more equal", "b": f"{pair.b} is more equal"}
     if pair.dominance == "neither":
         return "cannot tell"
-    crossing = " (but they cross in the sample)" * (pair.dominance_in_sample == "cross")
+    crossing = " (outside the top and bottom 1%)" * (pair.dominance_in_sample == "cross")
     return more_equal[pair.dominance] + crossing if pair.dominance in more_equal else "they cross"
 
 
