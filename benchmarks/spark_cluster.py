@@ -10,7 +10,8 @@ from pyspark.sql import SparkSession
 def local_cluster(folder, megabytes=1024, more_settings=()):
     """Two executors of one core each, on loopback."""
     os.environ |= {"SPARK_LOCAL_IP": "127.0.0.1", "SPARK_HOME": str(Path(pyspark.__file__).parent)}
-    os.environ |= {"SPARK_SCALA_VERSION": "2.13", "SPARK_WORKER_DIR": str(folder)}
+    scala = "2.12" if pyspark.__version__.startswith("3.") else "2.13"
+    os.environ |= {"SPARK_SCALA_VERSION": scala, "SPARK_WORKER_DIR": str(folder)}
     settings = {
         "spark.driver.host": "127.0.0.1",
         "spark.driver.bindAddress": "127.0.0.1",

@@ -3,6 +3,7 @@
 import re
 from functools import partial
 
+import duckdb
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -119,6 +120,11 @@ CASES = {
     "pricing": partial(ranking_of, outcome="spend", weight="w", premium="premium", scores=["b", "c"]),
     "inequality by group": partial(inequality_of, by="region", weight="w", category="sex"),
     "survey": partial(inequality_of, weight="w", strata="region", cluster="home", by="sex"),
+    "emptied clusters": partial(
+        inequality_of, value="gappy", strata="region", cluster="home", by="sex", drop_missing=True
+    ),
+    "emptied rows of strata": partial(inequality_of, value="gappy", strata="store", drop_missing=True),
+    "ranking in emptied clusters": partial(ranking_of, scores="gappy", cluster="home", drop_missing=True),
     "two incomes": partial(inequality_of, value=["income", "net"], rank_by="c"),
     "sources with a rest": partial(inequality_of, sources=["net", "spend"], weight="w", category="sex"),
     "ranked groups": partial(
@@ -140,6 +146,49 @@ def test_a_small_sample_gets_the_same_corrections(in_engine):
     found, exact = (inequality_of(data, weight="w") for data in (in_engine(table), table))
     assert set(differences(found, exact)) <= {".corrected_gini.jackknife.value"}
     assert differences(found, exact, tolerance=1e-4) == {}
+
+
+def test_emptied_units_stay_in_the_design_and_unlabelled_rows_do_not(in_engine):
+    table = people(3000, homes=60).with_columns(
+        income=pl.when(pl.col("home") % 4 > 0, pl.col("region") != "south").then("income"),
+        w=pl.col("w") * (pl.col("home") % 5 > 0),
+        home=pl.when(pl.col("c") < 1.5).then("home"),
+        region=pl.when(pl.col("c") > -1.5).then("region"),
+    )
+    evaluate = partial(inequality_of, weight="w", strata="region", cluster="home", drop_missing=True)
+    found = evaluate(in_engine(table))
+    assert (found.strata, found.sampling_units) == (2, 40)
+    assert differences(found, evaluate(table)) == {}
+
+
+@pytest.mark.parametrize("setting", ["enable_external_access", "python_enable_replacements"])
+@pytest.mark.parametrize("case", ["uplift", "survey", "inequality by group"])
+def test_a_locked_down_duckdb_gives_the_same_report(tmp_path, setting, case):
+    table = people().with_columns(pl.col("region").replace("north", "N'ord, [é]\\"), pl.col("sex") == 1)
+    table.write_parquet(tmp_path / "people.parquet")
+    with duckdb.connect() as database:
+        database.read_parquet(str(tmp_path / "people.parquet")).create("people")
+        database.execute(f"SET {setting} = false")
+        assert differences(CASES[case](database.table("people")), CASES[case](table)) == {}
+
+
+def test_a_spark_ml_probability_vector_is_a_score(spark, tmp_path):
+    from pyspark.ml.functions import array_to_vector
+    from pyspark.sql.functions import col
+
+    table = people(500).with_columns(a="gappy")
+    table.write_parquet(tmp_path / "people.parquet")
+    rows = lazy("spark", tmp_path / "people.parquet", spark)
+
+    def as_vectors(entries):
+        arrays = rows.selectExpr("y", f"array({entries}) AS a", "a IS NULL AS is_null")
+        return arrays.filter("NOT is_null").select("y", array_to_vector(col("a")).alias("a"))
+
+    nulls = rows.filter("a IS NULL").selectExpr("y", "NULL AS a")
+    evaluate = partial(ranking_of, scores="a", drop_missing=True)
+    assert differences(evaluate(nulls.union(as_vectors("1 - a, a"))), evaluate(table)) == {}
+    with pytest.raises(InputError, match="'a' holds vectors of length 3"):
+        evaluate(as_vectors("a, a, a"))
 
 
 def awkward_scores(rows):

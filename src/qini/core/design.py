@@ -66,12 +66,28 @@ class Design:
         """Of each stratum among the units."""
         return self.sizes.cumsum()
 
+    def subpopulation(self, rows: Array) -> "Design":
+        """The design of some rows. Units that they leave empty stay in it, with totals of zero.
+
+        How many units hold such rows varies from sample to sample, and that is part of the variance: R's
+        survey package subsets a design in the same way. A stratum with none of them adds nothing, and goes.
+        """
+        unit = rows if self.unit is None else self.unit.take(rows)
+        stratum = np.searchsorted(self.ends, unit, "right")
+        is_met = np.bincount(stratum, minlength=len(self.sizes)) > 0
+        units_gone = np.cumsum(self.sizes * ~is_met)
+        return Design(len(rows), unit - units_gone.take(stratum), self.sizes[is_met])
+
+    @cached_property
+    def _has_empty_units(self) -> bool:
+        return self.unit is not None and bool(np.count_nonzero(np.bincount(self.unit)) < self.sizes.sum())
+
     def part(self, rows: Array | None = None) -> "Part":
         """For influences of these distinct rows, in this order; by default all, as they stand."""
         if self.unit is None:
             return Part(self, np.arange(self.rows) if rows is None else rows, None)
         unit = self.unit if rows is None else self.unit.take(rows)
-        if len(unit) == self.rows:
+        if len(unit) == self.rows and not self._has_empty_units:
             return Part(self, np.arange(self.sizes.sum()), unit)
         return Part(self, *number_values(unit))
 

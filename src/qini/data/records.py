@@ -25,7 +25,11 @@ class Records:
     @classmethod
     def of(cls, given: dict[str, Any], *, drop_missing: bool | None = None) -> "Records":
         sample = Sample.of(given)
+        design = {name: sample.columns[name] for name in sample.named("strata") + sample.named("cluster")}
         sample.complete(list(given), drop_missing)
+        if design:
+            sample.drawn = Sample(design)
+            sample.drawn.complete(list(design), drop_missing)
         return cls(sample, *sample.weights_if_given())
 
     @classmethod
@@ -53,11 +57,22 @@ class Records:
         """The distinct labels in order, and each row's place among them."""
         return self.column(name).categories()
 
+    @property
+    def drawn(self) -> Sample:
+        """The rows that make up the design. It is `sample` itself unless that has lost some of them."""
+        drawn = self.sample.drawn
+        return self.sample if drawn is None or drawn.count() == self.sample.count() else drawn
+
     def design(self) -> Design:
-        strata, cluster = self.sample.column("strata"), self.sample.column("cluster")
+        drawn = self.drawn
+        strata, cluster = drawn.column("strata"), drawn.column("cluster")
         labels, stratum = ([], None) if strata is None else strata.categories()
         unit = None if cluster is None else clusters(cluster)
-        design = Design.of(len(next(iter(self.sample.columns.values()))), strata=stratum, cluster=unit)
+        design = Design.of(len(next(iter(drawn.columns.values()))), strata=stratum, cluster=unit)
+        if drawn is not self.sample:
+            kept = np.searchsorted(drawn.row_numbers(), self.sample.row_numbers())
+            design = design.subpopulation(kept)
+            labels = [] if stratum is None else [labels[place] for place in np.unique(stratum.take(kept))]
         if design.sizes.min() < 2 and strata is not None:
             lonely, kind = labels[design.sizes.argmin()], "row" if cluster is None else "cluster"
             raise InputError(

@@ -19,6 +19,8 @@ class Sample:
 
     columns: dict[str, Column]
     left_out: Counter[str] = field(default_factory=Counter)
+    # The strata and clusters of all rows that have both, if those that leave are to stay in the design.
+    drawn: "Sample | None" = None
 
     def __post_init__(self) -> None:
         self._by_role: dict[str, list[str]] = {}
@@ -59,6 +61,11 @@ class Sample:
 
     def required(self, role: str) -> Column:
         return self.columns[self.named(role)[0]]
+
+    def row_numbers(self) -> Array:
+        """Where each row stood before some were left out."""
+        column = next(iter(self.columns.values()))
+        return np.arange(len(column)) if column.source_rows is None else column.source_rows
 
     def leave_out(self, rows: Array, reason: str, cause: Column) -> None:
         if rows.all():

@@ -19,7 +19,7 @@ from qini.core.tally import Rows
 from qini.data.columns import Column
 from qini.data.engines.bins import Request, Tallied, tally
 from qini.data.engines.census import Census, in_unit
-from qini.data.engines.design import EngineDesign
+from qini.data.engines.design import EngineDesign, units_drawn
 from qini.data.engines.inquiry import Inquiry
 from qini.data.engines.layout import Layout, Piece
 from qini.data.engines.mixture import Mixture
@@ -87,7 +87,8 @@ class EngineSurvey:
             )
         cluster, stratum = census.of_role("cluster"), nw.col("strata") if sample.named("strata") else None
         self._inquiry = Inquiry(census.engine, frame, count, cluster, stratum, counts["strata"])
-        self._sizes = None if cluster is not None or stratum is not None else np.array([count])
+        has_design = cluster is not None or stratum is not None
+        self._sizes = units_drawn(census, records) if has_design else np.array([count])
 
     def settle(self, measure: Callable[[Survey], _Result]) -> _Result:
         return self._inquiry.settle(lambda: measure(self._survey()))

@@ -13,7 +13,7 @@ from qini.core.tally import Rows
 from qini.data.columns import Column
 from qini.data.engines.bins import Request, tally
 from qini.data.engines.census import Census, in_unit
-from qini.data.engines.design import EngineDesign
+from qini.data.engines.design import EngineDesign, units_drawn
 from qini.data.engines.inquiry import Inquiry
 from qini.data.engines.layout import Layout, Piece
 from qini.data.engines.mixture import Mixture
@@ -74,6 +74,7 @@ class EngineRankings(Rankings):
         cluster = census.of_role("cluster")
         by_class = (outcome, 2) if self._is_binary and weight is None and cluster is None else (None, 1)
         self.inquiry = Inquiry(census.engine, frame, count, cluster, *by_class)
+        self._sizes = units_drawn(census, records)
         self._names = list(ranked)
         pieces = [(name, piece) for name in ranked for piece in self._pieces(name)]
         self._layout = Layout([piece for _, piece in pieces])
@@ -119,7 +120,8 @@ class EngineRankings(Rankings):
             yield Piece(f"key{place}", term, cells["key"], weight, np.full(len(weight), end))
 
     def _of(self, name: tuple[str, int]) -> Ranked:
-        layout, units = self._layout, self.inquiry.over_units(None).sum(keepdims=True)
+        layout = self._layout
+        units = self.inquiry.over_units(None).sum(keepdims=True) if self._sizes is None else self._sizes
         design = EngineDesign(len(layout.rows), None, units, self.inquiry, layout.blocks)
         own = layout.members(self._names.index(name), 2)
         return Ranked(self._keys[own], layout.rows.take(own), design.among_all(own))

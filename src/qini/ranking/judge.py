@@ -45,7 +45,7 @@ class Judge:
         self._rows, self._part, self._outcomes = any_order.rows, any_order.part, outcomes
         self.design = self._part.design
         self._fewest = min(responses, rows - responses * self._rows.is_binary)
-        self._has_noise = self._fewest > 1
+        self._has_noise = min(self._fewest, self._part.count) > 1
         self._is_delong = self._rows.is_binary and are_plain
         if self._is_delong and self._has_noise:
             # DeLong's variance is the one that takes the two classes for strata.

@@ -5,13 +5,16 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, ClassVar
 
+import narwhals as nw
 import numpy as np
 from narwhals import Expr
 
 from qini.core.arrays import Array
 from qini.core.design import Design, Part
+from qini.data.engines.census import Census
 from qini.data.engines.inquiry import Inquiry
 from qini.data.engines.sums import Term, as_number, or_one, product
+from qini.data.records import Records
 
 _MOST_APART = 2
 
@@ -58,7 +61,7 @@ class EnginePart(Part):
         if self.design.powers is not None and not self.design.inquiry.has_clusters:
             return int(self.design.powers[0, self.units].sum())
         if len(self.units) == self.design.rows:
-            return int(self.design.sizes.sum())
+            return int(self.design.inquiry.over_units(None).sum())
         weight = self._of_units(np.ones(len(self.units)))
         return int(self.design.inquiry.over_units(as_number(weight > 0)).sum())
 
@@ -113,6 +116,24 @@ class EnginePart(Part):
         if len(terms) > _MOST_APART:
             return inquiry.by_unit(_combined(signs, terms))
         return inquiry.once(_combined(signs, list(map(inquiry.by_unit, terms))))
+
+
+def units_drawn(census: Census, records: Records) -> Array | None:
+    """How many units each stratum has, with those that were emptied. None if no row has left the design.
+
+    This takes a pass of its own, since the inquiry sees only the rows that count.
+    """
+    if records.drawn is records.sample:
+        return None
+    rows = census.rows(records.drawn)
+    if names := records.sample.named("strata"):
+        rows = census.coded(rows, records.sample, names[0], records.categories(names[0])[1], "strata")
+    else:
+        rows = rows.with_columns(strata=nw.lit(0, nw.Int64))
+    if (cluster := census.of_role("cluster")) is not None:
+        rows = rows.select("strata", cluster=cluster).drop_nulls().unique()
+    table = census.engine.fetch(rows.drop_nulls("strata").group_by("strata").agg(units=nw.len()))
+    return np.bincount(table["strata"].astype(np.intp), table["units"].astype(float))
 
 
 def _combined(signs: list[float], terms: list[Expr]) -> Expr:

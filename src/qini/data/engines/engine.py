@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import narwhals as nw
@@ -9,6 +10,7 @@ import numpy as np
 from narwhals import dependencies
 
 from qini.core.arrays import Array
+from qini.core.errors import InputError
 from qini.core.progress import announce
 
 Frame = nw.LazyFrame[Any]
@@ -53,7 +55,14 @@ class _DuckDB(Engine):
     def table(self, columns: Table) -> Frame:
         # Only `query` reaches the relation's own connection. DuckDB finds the table among these variables.
         _qini_table = columns
-        return nw.from_native(self.native.query("_qini_rows", "FROM _qini_table"))
+        source = "FROM _qini_table" if self._reads_variables else _as_literals(columns)
+        return nw.from_native(self.native.query("_qini_rows", source))
+
+    @cached_property
+    def _reads_variables(self) -> bool:
+        """A locked-down connection does not, and must be sent literals, which are far slower to parse."""
+        settings = "current_setting('enable_external_access'), current_setting('python_enable_replacements')"
+        return all(self.native.query("_qini_rows", f"SELECT {settings}").fetchall()[0])
 
     def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
         return nw.from_native(frame.to_native().select(f"* REPLACE (hash({column}) % {buckets} AS {column})"))
@@ -91,12 +100,33 @@ class _Polars(Engine):
 class _Spark(Engine):
     def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
         numbered = self.native.toDF(*(f"column{place}" for place in range(len(self.columns))))
-        picks = (numbered[place].alias(name) for place, name in zip(places, names, strict=True))
+        picks = (self._scalar(numbered, place).alias(name) for place, name in zip(places, names, strict=True))
         return nw.from_native(numbered.select(*picks))
 
+    def _scalar(self, numbered: Any, place: int) -> Any:
+        """The column; or, of a Spark ML classifier's vectors, the entry for the class labelled 1."""
+        column = numbered[place]
+        if numbered.dtypes[place][1] != "vector":
+            return column
+        from pyspark.ml.functions import vector_to_array
+        from pyspark.sql.functions import when
+
+        for (vector,) in numbered.select(column).dropna().head(1):
+            if len(vector) != 2:
+                raise InputError(
+                    f"Column {self.columns[place]!r} holds vectors of length {len(vector):,}, not the scores "
+                    "of two classes. Pick one entry with pyspark.ml.functions.vector_to_array."
+                )
+        return when(column.isNotNull(), vector_to_array(column)[1])  # It would raise on a null.
+
     def table(self, columns: Table) -> Frame:
-        arrow = nw.from_dict(columns, backend="pyarrow").to_native()
-        return nw.from_native(self.native.sparkSession.createDataFrame(arrow).hint("broadcast"))
+        import pyspark
+
+        small = nw.from_dict(columns, backend="pyarrow")
+        # Spark takes Arrow tables from version 4.
+        given = small.rows() if pyspark.__version__.startswith("3.") else small.to_native()
+        table = self.native.sparkSession.createDataFrame(given, small.columns)
+        return nw.from_native(table.hint("broadcast"))
 
     def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
         others = (name for name in frame.collect_schema() if name != column)
@@ -104,7 +134,7 @@ class _Spark(Engine):
         return nw.from_native(frame.to_native().selectExpr(*others, bucket))
 
     def _fetch(self, query: Any) -> Table:
-        return _arrays(query.toArrow())
+        return _arrays(nw.from_native(query).collect("pyarrow").to_native())
 
 
 def engine_of(data: Any) -> Engine | None:
@@ -116,6 +146,17 @@ def engine_of(data: Any) -> Engine | None:
     if dependencies.is_pyspark_dataframe(native) or dependencies.is_pyspark_connect_dataframe(native):
         return _Spark(native)
     return None
+
+
+def _as_literals(columns: Table) -> str:
+    """A DuckDB query for a table. It parses one string of numbers sooner than a list of them."""
+
+    def as_list(values: Array) -> str:
+        if sql_type := {"b": "BOOLEAN", "i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE"}.get(values.dtype.kind):
+            return f"'{values.tolist()}'::{sql_type}[]"
+        return "[" + ", ".join(f"decode(unhex('{str(label).encode().hex()}'))" for label in values) + "]"
+
+    return "SELECT " + ", ".join(f'unnest({as_list(values)}) AS "{name}"' for name, values in columns.items())
 
 
 def _arrays(native: Any) -> Table:
