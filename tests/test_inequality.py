@@ -236,3 +236,64 @@ def test_a_total_that_may_be_zero_bounds_nothing():
     report = inequality.evaluate({"x": np.linspace(-1, 1.05, 300)}, value="x")
     assert report.gini.value > 1
     assert report.gini.high is None
+
+
+def gini_by_pairs(income, weight):
+    return weight @ np.abs(income[:, None] - income) @ weight / (2 * weight.sum() * (weight @ income))
+
+
+@pytest.mark.parametrize("design", [["strata", "cluster"], ["cluster"], ["strata"]], ids="+".join)
+@pytest.mark.parametrize("emptied_by", ["w", "income"])
+def test_emptied_units_stay_in_the_design_with_totals_of_zero(design, emptied_by):
+    rng, home = np.random.default_rng(0), np.arange(150) // 5
+    data = {
+        "income": rng.lognormal(size=150),
+        "w": rng.uniform(1, 3, 150),
+        "strata": home // 6,
+        "cluster": home,
+    }
+    is_kept = (home % 4 > 0) & (home > 4)  # The first stratum is left with one home.
+    influence = brute.influences(lambda w: gini_by_pairs(data["income"], w), data["w"] * is_kept)
+    expected = brute.design_se(
+        influence,
+        home if "cluster" in design else np.arange(150),
+        data["strata"] if "strata" in design else np.zeros(150),
+    )
+    data[emptied_by] = np.where(is_kept, data[emptied_by], 0 if emptied_by == "w" else np.nan)
+    roles = {role: role for role in design}
+    report = inequality.evaluate(data, value="income", weight="w", drop_missing=True, **roles)
+    assert report.gini.se == pytest.approx(expected, rel=1e-6)
+    assert (report.rows, report.sampling_units) == (is_kept.sum(), 30 if "cluster" in design else 150)
+
+
+def test_a_stratum_drawn_with_one_unit_is_refused_only_if_it_has_rows():
+    data = {"x": [1, 2, 3, 4, 5, 6], "w": [0, 1, 1, 1, 0, 1], "region": list("abbccd")}
+    with pytest.raises(InputError, match=r"Stratum 'd' .* only one row"):
+        inequality.evaluate(data, value="x", weight="w", strata="region")
+    report = inequality.evaluate(data | {"w": [0, 1, 1, 1, 0, 0]}, value="x", weight="w", strata="region")
+    assert (report.strata, report.sampling_units) == (2, 4)
+
+
+def test_one_cluster_left_among_emptied_ones_has_no_standard_error():
+    data = {"x": np.arange(1, 41), "w": np.arange(40) < 20, "home": np.maximum(np.arange(40), 19)}
+    assert inequality.evaluate(data, value="x", weight="w", cluster="home").gini.se is None
+
+
+def test_curves_that_cross_between_the_deciles_show_no_dominance():
+    # The population Ginis are 0.294 and 0.273, but the Pareto's poor have the greater share.
+    middles = (np.arange(400) + 0.5) / 400
+    wages = np.append(stats.pareto(2.2).ppf(middles), stats.gamma(4).ppf(middles))
+    report = inequality.evaluate({"wage": wages, "job": np.repeat(["a", "b"], 400)}, value="wage", by="job")
+    assert report.groups["a"].lorenz["0.2"].low > report.groups["b"].lorenz["0.2"].high
+    assert report.groups["a"].gini.value > report.groups["b"].gini.value
+    assert report.comparisons[0].dominance == "neither"
+    assert "more equal" not in str(report)
+
+
+def test_one_pauper_does_not_undo_a_dominance_and_the_words_allow_for_it():
+    middles = (np.arange(1000) + 0.5) / 1000
+    wages = np.concatenate([stats.lognorm(sigma).ppf(middles) for sigma in (0.4, 0.8)])
+    wages[0] = 0.01
+    report = inequality.evaluate({"wage": wages, "job": np.repeat(["a", "b"], 1000)}, value="wage", by="job")
+    assert (report.comparisons[0].dominance, report.comparisons[0].dominance_in_sample) == ("a", "cross")
+    assert "a is more equal (outside the top and bottom 1%)" in str(report)

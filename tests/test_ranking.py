@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.metrics import roc_auc_score
 
 import brute
 from qini import InputError, UndefinedWarning, ranking
@@ -205,3 +206,50 @@ def test_exposure_turns_totals_into_weighted_rates(campaign):
     assert y == pytest.approx(np.interp(x, *ranking.ordered_lorenz_curve(*per_policy)))
     with pytest.raises(InputError, match="'years' has zero beside an outcome"):
         ranking.evaluate(data | {"years": 1 - campaign["y"]}, outcome="spend", exposure="years", **options)
+
+
+@pytest.fixture
+def scorecards():
+    rng = np.random.default_rng(0)
+    risk = rng.normal(size=4000)
+    strong, weak = (risk + rng.normal(0, noise, 4000) for noise in (0.3, 4))
+    bad = rng.random(4000) < 1 / (1 + np.exp(1 - risk))
+    return {"bad": bad, "strong": strong, "weak": weak, "points": -risk, "weak points": -weak}
+
+
+@pytest.mark.parametrize("scores", [["points", "strong"], ["points", "weak"], ["points", "weak points"]])
+def test_beating_a_backwards_score_wins_nothing(scorecards, scores):
+    report = ranking.evaluate(scorecards, outcome="bad", scores=scores)
+    assert (report.best_is_clear, report.backwards_rivals) == (False, ["points"])
+    assert report.backwards == [name for name in scores if "points" in name]
+    words = " ".join(str(report).split())
+    assert words.startswith("No model is named best.")
+    assert "backwards: high scores go with low outcomes" in words
+    assert "better ranking" not in words
+
+
+def test_a_score_that_loses_either_way_round_leaves_a_winner(scorecards):
+    report = ranking.evaluate(scorecards, outcome="bad", scores=["strong", "weak points"])
+    assert (report.best, report.best_is_clear) == ("strong", True)
+    assert "weak points ranks backwards" in " ".join(str(report).split())
+
+
+def test_with_exposures_the_words_ask_for_rates_only(campaign):
+    data = campaign | {"years": campaign["w"], "premium": 1 + campaign["good"]}
+    report = ranking.evaluate(data, outcome="spend", scores="good", premium="premium", exposure="years")
+    assert "to be rates for each unit of years, not amounts" in " ".join(str(report).split())
+
+
+@pytest.mark.parametrize("role", ["weight", "exposure"])
+def test_emptied_clusters_stay_in_the_design(role):
+    rng, cluster = np.random.default_rng(0), np.arange(120) // 6
+    score, weight = rng.random(120), rng.uniform(1, 2, 120) * (cluster % 4 > 0)
+    y = (rng.random(120) < score) * 1.0
+
+    def gini(w):
+        return 2 * roc_auc_score(y, score, sample_weight=w) - 1
+
+    data = {"y": y * weight if role == "exposure" else y, "s": score, "w": weight, "c": cluster}
+    report = ranking.evaluate(data, outcome="y", scores="s", cluster="c", **{role: "w"})
+    expected = brute.design_se(brute.influences(gini, weight), cluster, np.zeros(120))
+    assert (report.sampling_units, report.models["s"].gini.se) == (20, pytest.approx(expected, rel=1e-6))

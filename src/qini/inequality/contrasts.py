@@ -7,6 +7,7 @@ from statistics import NormalDist
 
 import numpy as np
 
+from qini.core.arrays import Array
 from qini.core.compare import Test, judge_gap
 from qini.core.errors import Undefined
 from qini.core.gaps import Gap, Totals
@@ -23,6 +24,10 @@ _FEWEST_ROWS, _FEWEST_UNITS = 40, 10
 _ROUNDING = 1e-12
 # Bonferroni's, for looking at both sides of every decile.
 _Z_DECILES = NormalDist().inv_cdf(1 - ALPHA / 2 / len(DECILES))
+# The share of people at each end of a sample's curve that rests on too few rows to contradict the rest.
+_TAIL = 0.01
+# None of these is higher under a higher Lorenz curve.
+_LORENZ_CONSISTENT = ("gini", "theil", "mean_log_deviation", "generalized_entropy", "atkinson", "hoover")
 
 
 @dataclass(frozen=True)
@@ -60,7 +65,7 @@ def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
     for a, b in combinations(contestants, 2):
         pair = _Pair(contestants[a], contestants[b])
         tests[a, b] = {name: pair.test(name) for name in names}
-        orders[a, b] = pair.dominance(), _dominance_in_sample(pair.a.curve, pair.b.curve)
+        orders[a, b] = pair.dominance(), _order_of(_heights_above(pair.a.curve, pair.b.curve))
     adjusted = {name: holm([own[name][1] for own in tests.values()]) for name in names}
 
     contrasts = []
@@ -96,6 +101,19 @@ class _Pair:
         return Estimate.undefined("one of the two has no standard error"), 1.0
 
     def dominance(self) -> Dominance:
+        """What the deciles show, unless the sample contradicts it: the curves may cross between them."""
+        shown = self._order_at_deciles()
+        if shown in ("a", "b") and self._order_of_estimates() != shown:
+            return "neither"
+        return shown
+
+    def _order_of_estimates(self) -> Dominance:
+        """By the curves outside their tails, and by every index and top share, with no test."""
+        names = [name for name in self.a.measures if name in _LORENZ_CONSISTENT or name.startswith("top ")]
+        leads = np.array([self.b.measures[name].value - self.a.measures[name].value for name in names])
+        return _order_of(np.append(leads, _heights_above(self.a.curve, self.b.curve, _TAIL)))
+
+    def _order_at_deciles(self) -> Dominance:
         gaps = [gap for cut in DECILES if (gap := self.gap(f"bottom {cut:g}"))]
         if not self._can_be_tested:  # only now, so that an engine is asked everything at once
             return "neither"
@@ -105,14 +123,16 @@ class _Pair:
         )
 
 
-def _dominance_in_sample(first: Curve | None, second: Curve | None) -> Dominance:
+def _heights_above(first: Curve | None, second: Curve | None, tail: float = 0.0) -> Array:
+    """Of one curve above the other at the corners of both, where two polygons are furthest apart."""
     if first is None or second is None:
-        return "neither"
-    # Both are convex, so one can only rise above the other at a corner of the lower.
-    return _order(
-        bool((np.interp(second.x, *first) - second.y).max() > _ROUNDING),
-        bool((np.interp(first.x, *second) - first.y).max() > _ROUNDING),
-    )
+        return np.empty(0)
+    corners = np.append(first.x, second.x).clip(tail, 1 - tail)
+    return np.interp(corners, *first) - np.interp(corners, *second)
+
+
+def _order_of(leads_of_a: Array) -> Dominance:
+    return _order(bool((leads_of_a > _ROUNDING).any()), bool((leads_of_a < -_ROUNDING).any()))
 
 
 def _order(a_above: bool, b_above: bool) -> Dominance:

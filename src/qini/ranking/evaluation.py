@@ -15,7 +15,7 @@ from qini.data.sample import MISSING, ZERO_WEIGHT
 from qini.data.tables import listed, open_roles
 from qini.ranking.judge import Judge
 from qini.ranking.rankings import Rankings
-from qini.ranking.report import Report, Settings
+from qini.ranking.report import Model, Report, Settings
 
 
 @within_floats
@@ -98,6 +98,10 @@ def _report(
         models[name] = judge.model(name, rankings.score(place), ratios)
     comparisons = compare_pairs(models, judge.test)
     best = max(judge.ginis, key=lambda name: judge.ginis[name].value, default=None)
+    backwards = [name for name, model in models.items() if (model.gini.high or 0) < 0]
+    rivals = [
+        name for name in backwards if best and name != best and _might_match(models[name], models[best])
+    ]
     return Report(
         rows=len(records),
         rows_dropped=records.sample.left_out[MISSING],
@@ -108,8 +112,16 @@ def _report(
         settings=settings,
         best=best,
         best_is_clear=len(judge.ginis) > 1
+        and not rivals
         and all(p.p_value < ALPHA for p in comparisons if best in (p.a, p.b)),
+        backwards=backwards,
+        backwards_rivals=rivals,
         models=models,
         comparisons=comparisons,
         binned=dict(rankings.binned(judge, settings.outcome, models)) if judge.ginis else {},
     )
+
+
+def _might_match(backwards: Model, best: Model) -> bool:
+    """Whether its interval reaches the best one's once it is reversed, which negates its Gini exactly."""
+    return best.gini.low is None or (backwards.gini.negated().high or 0) >= best.gini.low

@@ -37,7 +37,9 @@ class Report(Result):
     effective_units: float  # how many equal rows or clusters the rarer class, or the amounts, are worth
     settings: Settings
     best: str | None  # the model of highest Gini
-    best_is_clear: bool  # whether it is shown to beat every other
+    best_is_clear: bool  # whether it is shown to beat every other, even one that is turned the right way
+    backwards: list[str]  # the models whose Gini is shown to be below zero
+    backwards_rivals: list[str]  # those of them that might match `best` if they were reversed
     models: dict[str, Model]
     comparisons: list[Comparison]  # on the normalized Gini
     binned: dict[str, Binned]  # by column; the error is the normalized Gini's

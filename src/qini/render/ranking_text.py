@@ -22,28 +22,39 @@ def sections(report: Report) -> list[Blocks]:
         reason = next(iter(report.models.values())).gini.reason
         return [paragraph(f"The Gini is undefined: {reason}."), _sample(report), closing]
     question = f"Is {report.best} the better ranking?"
-    gaps = lead_over_others(question, report.best, report.comparisons, "Gini") if report.comparisons else []
+    has_contest = report.comparisons and not report.backwards_rivals
+    gaps = lead_over_others(question, report.best, report.comparisons, "Gini") if has_contest else []
     return [_headline(report, report.best), _sample(report), _models(report), gaps, _pricing(report), closing]
 
 
-def _headline(report: Report, best: str) -> Blocks:
+def _verdict(report: Report, best: str) -> str:
     gini = report.models[best].gini
     figure = f"a Gini of {with_interval(gini)}"
     if not report.comparisons:
         text = f"{best} has {figure}."
+    elif report.backwards_rivals:
+        text = f"No model is named best. As the scores stand, {best} has {figure}."
     elif report.best_is_clear:
         text = f"{best} ranks best, with {figure}, and its lead is more than noise."
     else:
         text = f"{best} ranks best here, with {figure}, but its lead could be noise."
-    if gini.high is not None and gini.high < 0:
-        text += " It ranks backwards: high scores go with low outcomes."
-    elif gini.low is not None and gini.low <= 0:
+    if best not in report.backwards and gini.low is not None and gini.low <= 0:
         text += " It is not shown to beat a random ranking."
+    if report.backwards:
+        names, is_one = " and ".join(report.backwards), len(report.backwards) == 1
+        subject = "It" if report.backwards == [best] else names
+        text += f" {subject} rank{'s' * is_one} backwards: high scores go with low outcomes."
+    if report.backwards_rivals:
+        text += f" If that is as meant, negate {'it' if is_one else 'them'} and compare again."
+    return text
+
+
+def _headline(report: Report, best: str) -> Blocks:
     perfect = [name for name, model in report.models.items() if abs(model.gini.value) > _NEARLY_PERFECT]
     doubt = f"Check that {' or '.join(perfect)} was not made from the outcome: so exact an order is rare."
     what = "the outcome" if report.events is None else "the rarer class"
     few = too_few_units(report.effective_units, report.settings.cluster is not None, what)
-    return paragraphs(text, *few, *[doubt] * bool(perfect))
+    return paragraphs(_verdict(report, best), *few, *[doubt] * bool(perfect))
 
 
 def _sample(report: Report) -> Blocks:
@@ -84,7 +95,10 @@ def _pricing(report: Report) -> Blocks:
     ordered = {name: model.ordered_gini for name, model in report.models.items() if model.ordered_gini}
     finders = " and ".join(name for name, gini in ordered.items() if (gini.low or 0) > 0)
     found = f"Its interval is above zero for {finders}." if finders else "No score is shown to do so."
+    footing = f"on the same footing as {report.settings.outcome}: all amounts for each policy, or all rates"
+    if (exposure := report.settings.exposure) is not None:
+        footing = f"to be rates for each unit of {exposure}, not amounts for each policy"
     return paragraph(
         f"The ordered Gini asks whether a score finds policies that {premium} misprices. {found} It needs "
-        f"scores and {premium} on one footing: both for each policy, or both for each unit of exposure."
+        f"scores and {premium} {footing}."
     )
