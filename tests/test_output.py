@@ -229,3 +229,49 @@ def test_an_inequality_page_explains_itself(campaign):
     assert "Overlap is the rest" in page
     assert "Atkinson is 1 because some values are zero" in page
     assert "JSON" not in page
+
+
+@pytest.mark.parametrize(
+    "source", ["parts", "parts/*.parquet", "**/*.parquet", "~/parts", "~/parts/a.parquet"]
+)
+@pytest.mark.parametrize("target", ["parts/a.parquet", "~/parts/a.parquet"])
+def test_no_file_that_is_read_is_replaced(monkeypatch, tmp_path, source, target):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(tmp_path))
+    Path("parts").mkdir()
+    pd.DataFrame({"x": [1, 2, 5]}).to_parquet("parts/a.parquet")
+    assert "is an input, and would be lost" in run(f"inequality {source} --value x --html {target}").stderr
+    assert pd.read_parquet("parts/a.parquet")["x"].tolist() == [1, 2, 5]
+    Path("parts/page.html").touch()
+    assert run(f"inequality {source} --value x --html ~/parts/page.html").exit_code == 0
+    assert "<svg" in Path("parts/page.html").read_text(encoding="utf-8")
+
+
+def test_a_draft_is_on_the_disk_before_it_replaces_a_file(monkeypatch):
+    Path("page").write_text("old")
+    synced = []
+    monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.read(file, 9), Path("page").read_text())))
+    with replacing("page") as draft:
+        draft.write_text("new")
+    assert synced == [(b"new", "old")]
+
+
+def test_a_pattern_reaches_the_reader_whole_on_windows():
+    for name in "ab":
+        pd.DataFrame({"x": [1, 2, 5]}).to_parquet(f"{name}.parquet")
+    as_on_windows = (
+        "import os, types, click.core, qini.__main__;"
+        "click.core.os = types.SimpleNamespace(**vars(os) | {'name': 'nt'});"
+        "qini.__main__.run()"
+    )
+    command = [sys.executable, "-c", as_on_windows, "inequality", "*.parquet", "--value=x"]
+    assert "6 rows" in subprocess.check_output(command, text=True)
+
+
+def test_a_subclassed_report_shows_itself_as_its_parent_does():
+    class Annotated(inequality.Report):
+        pass
+
+    report = inequality.evaluate({"x": range(30)}, value="x")
+    annotated = Annotated(**vars(report))
+    assert (repr(annotated), annotated.to_html()) == (repr(report), report.to_html())

@@ -20,7 +20,8 @@ def run() -> None:
     _check_standard_output()
     try:
         with _unwinding_when_stopped():
-            main(prog_name="qini")
+            # On Windows, Click would expand even a quoted pattern, and the `%` or `$` in a column's name.
+            main(prog_name="qini", windows_expand_args=False)
     finally:
         gc.freeze()
 

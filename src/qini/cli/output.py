@@ -1,7 +1,6 @@
 """How a command shows its progress, its result and its failure."""
 
 import json
-import os
 import shlex
 import sys
 from collections.abc import Callable, Iterator
@@ -17,7 +16,7 @@ from qini.cli.options import BadInput, Command
 from qini.core import progress
 from qini.core.errors import InputError
 from qini.core.results import Result
-from qini.data.drafts import replacing, writing
+from qini.data.drafts import replacing, resolved, writing
 from qini.render.blocks import printable
 
 
@@ -61,7 +60,7 @@ def _check_targets(names: dict[str, str]) -> None:
     if "plot" in names and Path(names["plot"]).suffix.lower() not in (".png", ".svg"):
         raise InputError(f"--plot {names['plot']} must end in .png or .svg.")
     for one, other in combinations(names, 2):
-        if os.path.realpath(names[one]) == os.path.realpath(names[other]):
+        if resolved(names[one]) == resolved(names[other]):
             raise InputError(f"--{one} and --{other} name the same file. Give each its own.")
 
 

@@ -8,7 +8,9 @@ from types import ModuleType
 
 
 def module_for(result: object, kind: str) -> ModuleType:
-    job = type(result).__module__.split(".")[1]
+    """A user's subclass is served as the result that it extends."""
+    homes = (ancestor.__module__ for ancestor in type(result).__mro__)
+    job = next(home for home in homes if home.startswith("qini.")).split(".")[1]
     return import_module(f"qini.render.{job}_{kind}")
 
 
