@@ -7,6 +7,7 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.ensemble import VotingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.naive_bayes import GaussianNB
@@ -24,6 +25,16 @@ def test_the_gini_scorer_scores_the_event_however_its_label_sorts(campaign, lear
     expected = 2 * roc_auc_score(y, chance) - 1
     assert trees.gini_scorer()(model, x, words) == pytest.approx(expected)
     assert trees.gini_scorer(normalized=False)(model, x, words) == pytest.approx(expected * (1 - y.mean()))
+
+
+@pytest.mark.parametrize("labels", [(1, 0), ("good", "bad")])
+def test_the_gini_scorer_takes_a_classifier_that_only_predicts_labels(campaign, labels):
+    x, y = np.column_stack([campaign["good"], campaign["t"]]), campaign["y"]
+    words = np.take(labels, y)
+    model = VotingClassifier([("bayes", GaussianNB(priors=[0.5, 0.5]))]).fit(x, words)
+    expected = 2 * roc_auc_score(y, model.predict(x) == labels[1]) - 1
+    assert expected > 0.1
+    assert trees.gini_scorer(positive=labels[1])(model, x, words) == pytest.approx(expected)
 
 
 def test_fit_transform_takes_the_treatment_by_position(customers):

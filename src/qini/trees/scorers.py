@@ -12,6 +12,7 @@ from sklearn import config_context
 from sklearn.metrics import make_scorer
 
 from qini import ranking, uplift
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.columns import Column
 from qini.data.options import check_choice
@@ -76,10 +77,17 @@ def _qini(
 
 
 def _gini(y: Any, score: Any, pos_label: object, normalized: bool, sample_weight: Any = None) -> float:
-    """Without `pos_label`, scikit-learn gives the scores of the label that sorts last, event or not."""
-    labels, score = np.ravel(y), np.asarray(score)
-    if labels.dtype.kind not in "biuf" and pos_label is None and score.dtype.kind == "f":
-        outcome = events_or_amounts(Column.of("outcome", y), None)
-        if len(set(labels)) == 2 and outcome[labels.argmax()] < outcome.max():  # "Yes" sorts before "no".
-            score = -score
+    score = _for_the_event(np.asarray(score), y, pos_label)
     return ranking.gini(y, score, weight=sample_weight, positive=pos_label, normalized=normalized)
+
+
+def _for_the_event(response: Array, y: Any, positive: object) -> Array:
+    """An estimator's response, turned so that higher means what `ranking.gini` takes for the event."""
+    if response.dtype.kind != "f":  # A classifier that has no scores predicts labels.
+        return response if positive is None else response == positive
+    labels = np.ravel(y)
+    if positive is not None or labels.dtype.kind in "biuf" or len(set(labels)) != 2:
+        return response
+    # Unless it is told, scikit-learn scores the label that sorts last, and "Yes" sorts before "no".
+    outcome = events_or_amounts(Column.of("outcome", y), None)
+    return response if outcome[labels.argmax()] == outcome.max() else -response
