@@ -57,11 +57,11 @@ def test_threads_leave_the_settings_as_they_were():
 
     def second(ax):
         second_started.set()
-        first_ended.wait()
+        first_ended.wait(5)
 
     with ThreadPoolExecutor(2) as pool:
         earlier = pool.submit(image, [first], "svg")
         earlier.add_done_callback(lambda _: first_ended.set())
-        first_started.wait()
+        first_started.wait(5)
         pool.submit(image, [second], "svg").result()
     assert (matplotlib.rcParams["svg.fonttype"], warnings.filters) == before

@@ -176,15 +176,15 @@ def test_a_spark_ml_probability_vector_is_a_score(spark, tmp_path):
     from pyspark.ml.functions import array_to_vector
     from pyspark.sql.functions import col
 
-    table = people(500).with_columns(a="gappy")
+    table = people(500).with_columns(a="gappy", has_score=pl.col("gappy").is_not_null())
     table.write_parquet(tmp_path / "people.parquet")
     rows = lazy("spark", tmp_path / "people.parquet", spark)
 
     def as_vectors(entries):
-        arrays = rows.selectExpr("y", f"array({entries}) AS a", "a IS NULL AS is_null")
-        return arrays.filter("NOT is_null").select("y", array_to_vector(col("a")).alias("a"))
+        arrays = rows.filter("has_score").selectExpr("y", f"array({entries}) AS a")
+        return arrays.select("y", array_to_vector(col("a")).alias("a"))
 
-    nulls = rows.filter("a IS NULL").selectExpr("y", "NULL AS a")
+    nulls = rows.filter("NOT has_score").selectExpr("y", "NULL AS a")
     evaluate = partial(ranking_of, scores="a", drop_missing=True)
     assert differences(evaluate(nulls.union(as_vectors("1 - a, a"))), evaluate(table)) == {}
     with pytest.raises(InputError, match="'a' holds vectors of length 3"):

@@ -246,7 +246,7 @@ def test_a_negative_share_gives_only_a_lower_bound():
     [
         (stats.exp(stats.Normal()), math.erf(0.5)),
         (stats.truncate(stats.Normal(), 0), math.sqrt(2) - 1),
-        (stats.Mixture([stats.Uniform(a=0, b=1), stats.Uniform(a=1, b=2)]), 1 / 3),
+        (stats.order_statistic(stats.Uniform(a=0, b=1), r=2, n=2), 1 / 5),
     ],
 )
 def test_transformed_distributions(distribution, gini):
