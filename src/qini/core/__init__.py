@@ -1,1 +1,1 @@
-"""What every measure stands on: one sort, tallies, areas, influence values and intervals."""
+"""What every measure stands on: one sort, one tally, one linearization and one variance."""

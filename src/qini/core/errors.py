@@ -26,40 +26,22 @@ class Undefined(Exception):
     """Raised inside the library with the reason. Users get NaN and that reason."""
 
 
-class _Alarm:
-    def write(self, complaint: str) -> None:
-        # On some Apple chips, matrix products set these flags for no reason.
-        if "matmul" not in complaint and "dot" not in complaint:
-            raise FloatingPointError(complaint)
-
-
-def within_floats(compute: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
-    """Refuses, rather than go on with an infinity or NaN that no step expected."""
-    strict = np.errstate(over="log", invalid="log", divide="log", call=_Alarm())(compute)
-
-    @wraps(compute)
-    def public(*args: _Given.args, **kwargs: _Given.kwargs) -> _Result:
-        try:
-            return strict(*args, **kwargs)
-        except ArithmeticError as error:
-            raise InputError(
-                f"The numbers given to {compute.__name__} are too large, or too far apart, to compute "
-                "with. Look for an extreme amount or weight, and mend it or use a larger unit."
-            ) from error
-
-    return public
+def attempt(make: Callable[[], _Result]) -> "_Result | Undefined":
+    """Return what is made, or else why it is undefined."""
+    try:
+        return make()
+    except Undefined as reason:
+        return reason.with_traceback(None)  # The frames of a traceback would keep long arrays alive.
 
 
 def _standing_in(
     stand_in: Callable[[], _Result],
 ) -> Callable[[Callable[_Given, _Result]], Callable[_Given, _Result]]:
     def decorate(measure: Callable[_Given, _Result]) -> Callable[_Given, _Result]:
-        strict = within_floats(measure)
-
         @wraps(measure)
         def public(*args: _Given.args, **kwargs: _Given.kwargs) -> _Result:
             try:
-                return strict(*args, **kwargs)
+                return measure(*args, **kwargs)
             except Undefined as reason:
                 warnings.warn(f"{measure.__name__} is undefined: {reason}.", UndefinedWarning, stacklevel=2)
                 return stand_in()

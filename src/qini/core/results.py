@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, Floats
 from qini.core.version import __version__
 
 FORMAT = 2  # of the JSON
@@ -44,8 +44,12 @@ class Estimate:
         """A figure that has no sampling error."""
         return cls(value, 0.0, value, value) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
 
+    @property
+    def is_finite(self) -> bool:
+        return math.isfinite(self.value + (self.low or 0) + (self.high or 0))
+
     def without_interval(self) -> "Estimate":
-        return replace(self, low=None, high=None)
+        return Estimate(self.value, self.se, None, None, self.reason)
 
     def times(self, factor: float, *, plus: float = 0.0) -> "Estimate":
         """In other units. `factor` is positive."""
@@ -118,16 +122,16 @@ class Curve:
     """The origin, then one point after each tie group. Unpacks as `x, y`."""
 
     name: str
-    x: Array
-    y: Array
+    x: Floats
+    y: Floats
     thresholds: Array  # the score or value of the group that ends at each point after the origin
     gini: float | None = None  # of a Lorenz curve
 
-    def __iter__(self) -> Iterator[Array]:
+    def __iter__(self) -> Iterator[Floats]:
         return iter((self.x, self.y))
 
     @classmethod
-    def sampled(cls, name: str, x: Array, y: Array) -> "Curve":
+    def sampled(cls, name: str, x: Floats, y: Floats) -> "Curve":
         """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
         return cls(name, PICTURE_SHARES.copy(), np.interp(PICTURE_SHARES, x, y), np.empty(0))
 

@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.intervals import ALPHA, Z
+from qini.core.arrays import Floats
+from qini.core.inference import ALPHA, Z
 
 _DRAWS = 3000
 _ROUNDING = 1e-9  # of an eigenvalue, which a square root would magnify
 
 
-def draw_errors(covariance: Array) -> Array:
-    """Gaussian errors of this covariance, as (estimate, draw)."""
+def draw_errors(covariance: Floats) -> Floats:
+    """Return Gaussian errors of this covariance, as (estimate, draw)."""
     scale = np.sqrt(covariance.diagonal().clip(0))
     divisor = np.where(scale > 0, scale, 1)
     # The symmetric root, unlike eigenvectors, does not jump with rounding, so row order cannot matter.
@@ -19,8 +19,8 @@ def draw_errors(covariance: Array) -> Array:
     return root @ np.random.default_rng(0).standard_normal((len(scale), _DRAWS))
 
 
-def critical_value(errors: Array) -> float:
-    """The multiple of its standard error by which some estimate is too high, with chance ALPHA/2.
+def critical_value(errors: Floats) -> float:
+    """Return the multiple of its standard error by which some estimate is too high, with chance ALPHA/2.
 
     This is the one-sided sup-t band of Montiel Olea and Plagborg-Møller (2019).
     """

@@ -8,12 +8,11 @@ from threading import Thread
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks, extent
-from qini.core.threads import threads_for
+from qini.core.arrays import Array, blocks, extent, threads_for
 
 FLAG_BITS = 2
-_FEWEST_TO_PACK = 2000
-_FEWEST_FOR_THREADS = 80_000
+_MIN_TO_PACK = 2000
+_MIN_FOR_THREADS = 80_000
 _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
 # Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
 _SHRINK = 2.0**-640
@@ -21,7 +20,7 @@ _SHRINK = 2.0**-640
 
 def sort_rows(key: Array) -> tuple[Array, Array]:
     """Row numbers by falling key, ties in any order, and a mask over them of the last of each tie group."""
-    if len(key) < _FEWEST_TO_PACK or key.dtype.itemsize > 8:  # no integer is as wide as a long double
+    if len(key) < _MIN_TO_PACK or key.dtype.itemsize > 8:  # no integer is as wide as a long double
         order = key.argsort()[::-1].copy()
         return order, ends_of_ties(key.take(order))
     if step := _direction(key):
@@ -81,7 +80,7 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
 
 def sort_values(values: Array) -> Array:
     """Float64 values, rising, where nothing need travel with them. It may be a view of those given."""
-    if len(values) < _FEWEST_TO_PACK:
+    if len(values) < _MIN_TO_PACK:
         return np.sort(values)
     if step := _direction(values):
         return values[::-step]
@@ -129,7 +128,7 @@ def _direction(key: Array) -> int:
 
 
 def _sort(packed: Array) -> None:
-    if threads_for(len(packed), _FEWEST_FOR_THREADS) == 1:
+    if threads_for(len(packed), _MIN_FOR_THREADS) == 1:
         packed.sort()
         return
     middle = len(packed) // 2

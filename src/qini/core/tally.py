@@ -1,126 +1,150 @@
-"""Rows, and the running sums over their tie groups from which every measure is read."""
+"""The one tally: rows in the order of a key, and running sums of named columns over its tie groups.
 
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+Every measure is read off such sums. Column "n" sums the rows' weights, and each other column sums weight
+times the value of that name. In an experiment each column is summed by arm too, as in `tally["y_treated"]`.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cache, cached_property, reduce
 from itertools import chain
-from typing import Any
+from typing import Generic
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, blocks, dot
-from qini.core.sort import sort_flags, sort_rows
-from qini.core.threads import in_threads, threads_for
+from qini.core.arrays import BLOCK, Array, Floats, Ints, Mask, Vector, blocks, dot, in_threads, threads_for
+from qini.core.sort import ends_of_ties, sort_flags, sort_rows, sort_values
 
-# What a row adds to (weight, total) by arm, for each value of its flags: four 16-bit counters in one
+ARMS = ("control", "treated")
+
+# What a row adds to "n" and "y" by arm, for each value of its flags. They are four 16-bit counters in one
 # integer, so that a single cumulative sum advances them all.
 _STEPS = np.array([[1, 0, 0, 0], [0, 1, 0, 0], [1, 0, 1, 0], [0, 1, 0, 1]], np.uint16)
 _COUNTERS = _STEPS.view(np.uint64).ravel()
 
 
-@dataclass(frozen=True)
-class Rows:
-    """What is summed. A row adds its weight, and its weight times its value, to its own arm.
+@dataclass(frozen=True, eq=False)
+class Rows(Generic[Vector]):
+    """What a tally sums. Arrays are contiguous, since `take` would copy any other whole for each block."""
 
-    The arrays are contiguous: `take` would copy any other whole, for each block.
+    values: Mapping[str, Vector]  # The outcome is called "y".
+    weight: Vector | None = None  # It is positive, or None if all are 1.
+    arm: Vector | None = None  # It is 1 for the treated and 0 for controls, or None outside an experiment.
+    is_binary: bool = False  # Whether "y" is 0 or 1. In memory it is then an array of booleans.
+    # Products are summed about these values, so that a large offset costs no precision.
+    centres: Mapping[str, float] = field(default_factory=dict)
+    owner: "Owner | None" = None
+
+    @property
+    def y(self) -> Vector:
+        return self.values["y"]
+
+    @property
+    def columns(self) -> tuple[str, ...]:
+        return "n", *self.values
+
+    @property
+    def arms(self) -> int:
+        return 1 if self.arm is None else len(ARMS)
+
+    def size(self: "Rows[Floats]") -> int:
+        return len(self.y)
+
+    def take(self: "Rows[Floats]", which: Ints | slice) -> "Rows[Floats]":
+        def part(column: Floats) -> Floats:
+            return column[which] if isinstance(which, slice) else column.take(which)
+
+        values = {name: part(column) for name, column in self.values.items()}
+        weight, arm = (None if column is None else part(column) for column in (self.weight, self.arm))
+        return Rows(values, weight, arm, self.is_binary, self.centres)
+
+    def average(self: "Rows[Floats]", terms: Floats) -> float:
+        if self.weight is None:
+            return float(terms.sum()) / len(terms)
+        return dot(self.weight, terms) / float(self.weight.sum())
+
+    def flags(self: "Rows[Floats]") -> Ints | None:
+        """Return the arm and the outcome as two bits, if that is all there is to a row."""
+        if self.weight is not None or not self.is_binary or len(self.values) > 1:
+            return None
+        flags = self.y.view(np.uint8) * np.uint8(2)
+        return flags if self.arm is None else flags | self.arm
+
+
+@dataclass(frozen=True)
+class Owner:
+    """The people to whom a tally's entries belong, where one may have several, as with steps between offers.
+
+    Such entries also have the values "derivative", of their "y" by their owner's outcome, and "pull", which
+    is that derivative with the sign that makes its sum over an owner's entries positive.
     """
 
-    value: Array  # bool where it is 0/1, otherwise float64
-    weight: Array | None  # positive; None if all are 1
-    arm: Array  # uint8
-    arms: int
-    counts: Array | None = None  # how many real rows each stands for, if they came from an engine
-    alike: Array | None = None  # then, how many of equal weight would have the same sum of squared weights
-
-    def __len__(self) -> int:
-        return len(self.value)
-
-    def count(self, which: Array | slice = slice(None)) -> int:
-        """Of the real rows in a stretch, or under a mask."""
-        if self.counts is not None:
-            return int(self.counts[which].sum())
-        return len(self.value[which]) if isinstance(which, slice) else int(np.count_nonzero(which))
-
-    @property
-    def is_binary(self) -> bool:
-        return self.value.dtype == bool
-
-    @cached_property
-    def flags(self) -> Array | None:
-        """Arm and value as two bits, if that is all there is to a row."""
-        if self.weight is not None or not self.is_binary or self.arms > 2:
-            return None
-        return self.value.view(np.uint8) * np.uint8(2) | self.arm
-
-    @cached_property
-    def shares(self) -> Array:
-        """Each row's share of the weight."""
-        if self.weight is not None:
-            return self.weight / self.weight.sum()
-        return (
-            np.full(len(self), 1 / len(self))
-            if len(self) < BLOCK
-            else np.broadcast_to(1 / len(self), len(self))
-        )
-
-    def average(self, terms: Array) -> float:
-        return float(terms.sum()) / len(terms) if self.weight is None else dot(self.shares, terms)
-
-    def __getitem__(self, block: slice) -> "Rows":
-        weight = None if self.weight is None else self.weight[block]
-        return Rows(self.value[block], weight, self.arm[block], self.arms)
-
-    def take(self, places: Array) -> "Rows":
-        weight = None if self.weight is None else self.weight.take(places)
-        return Rows(
-            self.value.take(places),
-            weight,
-            self.arm.take(places) if self.arms > 1 else self.arm[: len(places)],
-            self.arms,
-            None if self.counts is None else self.counts.take(places),
-            None if self.alike is None else self.alike.take(places),
-        )
+    rows: Rows[Floats]
+    row_of_entry: Ints
 
 
-@dataclass(frozen=True)
+def rows_of(y: Floats, weight: Floats | None = None, arm: Floats | None = None) -> Rows[Floats]:
+    """Return rows in memory whose only value is the outcome."""
+    return Rows({"y": y}, weight, arm, y.dtype == bool)
+
+
+@cache
+def _places(columns: tuple[str, ...], arms: int) -> dict[str, tuple[int, int]]:
+    suffixes = [""] if arms == 1 else [f"_{arm}" for arm in ARMS]
+    return {
+        column + suffix: (place, arm)
+        for place, column in enumerate(columns)
+        for arm, suffix in enumerate(suffixes)
+    }
+
+
+@dataclass(frozen=True, eq=False)
 class Tally:
-    """Running sums after each tie group, highest key first, preceded by the point they start from."""
+    """Running sums after each tie group, highest key first, preceded by the point that they start from."""
 
-    sums: Array  # (weight or total, arm, point)
+    columns: tuple[str, ...]
+    sums: Floats  # (column, arm, point)
 
     @classmethod
-    def from_groups(cls, sums: Array) -> "Tally":
-        """From each group's own sums in order of falling key, as a database's group-by returns them."""
+    def from_groups(cls, columns: tuple[str, ...], sums: Floats) -> "Tally":
+        """Accumulate each group's own sums, as a database's group-by returns them."""
         running = np.zeros((*sums.shape[:2], sums.shape[2] + 1))
         sums.cumsum(axis=2, out=running[..., 1:])
-        return cls(running)
+        return cls(columns, running)
 
-    @property
-    def weight(self) -> Array:
-        return self.sums[0]
+    def __getitem__(self, name: str) -> Floats:
+        """Return a column of one arm, such as "y_treated", or of all arms together, such as "y"."""
+        place = _places(self.columns, self.sums.shape[1]).get(name)
+        return self.sums[place] if place else np.add(*self.by_arm(name))
 
-    @property
-    def total(self) -> Array:
-        return self.sums[1]
+    def by_arm(self, column: str) -> Floats:
+        return self.sums[self.columns.index(column)]
+
+    def laid_out(self, by_name: Mapping[str, Floats | float]) -> Floats:
+        """Return figures given by column as an array like `sums`. A column that names no arm is in both."""
+        places, array = _places(self.columns, self.sums.shape[1]), np.zeros_like(self.sums)
+        for name, figures in by_name.items():
+            array[places.get(name) or self.columns.index(name)] += figures
+        return array
+
+    @cached_property
+    def x(self) -> Floats:
+        """The weight so far: the horizontal axis of every curve."""
+        return self["n"]
 
     @property
     def groups(self) -> int:
         return self.sums.shape[2] - 1
 
-    @cached_property
-    def x(self) -> Array:
-        """The weight so far, in all arms."""
-        return reduce(np.add, [self.sums[0, arm] for arm in range(self.sums.shape[1])])
-
-    def points(self, which: Array | slice | list[int]) -> "Tally":
-        """Only these points: the groups between them are merged."""
-        return Tally(self.sums[..., which])
+    def points(self, which: Ints | slice | list[int]) -> "Tally":
+        """Keep only these points, and so merge the groups between them."""
+        return Tally(self.columns, self.sums[..., which])
 
     def blocks(self) -> Iterator["Tally"]:
         return (self.points(slice(block.start, block.stop + 1)) for block in blocks(self.groups))
 
-    def locate(self, shares: Array) -> tuple[Array, Array]:
-        """The group in which each share of the weight runs out, and the part of that group it takes."""
+    def locate(self, shares: Floats) -> tuple[Ints, Floats]:
+        """Return the group in which each share of the weight runs out, and the part of it that is taken."""
         wanted = shares * self.x[-1]
         # A share that reaches a group's end but for rounding stops there.
         group = self.x[1:].searchsorted(wanted * (1 - 1e-13))
@@ -129,127 +153,135 @@ class Tally:
         part[wanted * (1 + 1e-13) >= end] = 1.0
         return group, part
 
-    def taken(self, shares: Array) -> Array:
-        """The part of each group that is in each top share, as (group, share)."""
+    def taken(self, shares: Floats) -> Floats:
+        """Return the part of each group that is in each top share, as (share, group)."""
         group, part = self.locate(shares)
-        return np.clip(group - np.arange(self.groups)[:, None] + part, 0, 1)
+        return np.clip(group[:, None] - np.arange(self.groups) + part[:, None], 0, 1)
 
-    def points_around(self, shares: Array) -> Array:
-        """The first and last points, and both ends of each group in which one of the shares runs out."""
+    def points_around(self, shares: Floats) -> Ints:
+        """Return the first and last points, and both ends of each group in which a share runs out."""
         group = self.locate(shares)[0]
         points = np.sort(np.concatenate([[0, self.groups], group, group + 1]))
-        return points[np.diff(points, prepend=-1) > 0]
+        return points[np.append(True, points[1:] > points[:-1])]
 
-    def at(self, shares: Array) -> "Tally":
-        """The sums over each top share, taking a proportional part of a group that it divides."""
+    def at(self, shares: Floats) -> "Tally":
+        """Return the sums over each top share, with a proportional part of any group that it divides."""
         group, part = self.locate(shares)
-        return Tally(self.sums.take(group, axis=2) * (1 - part) + self.sums.take(group + 1, axis=2) * part)
+        before, after = self.sums.take(group, axis=2), self.sums.take(group + 1, axis=2)
+        return Tally(self.columns, before * (1 - part) + after * part)
 
 
 @dataclass(frozen=True)
-class Order:
-    """Rows by falling key."""
+class SortOrder:
+    """Row numbers by falling key."""
 
     key: Array
-    rows: Array
-    ends: Array  # a mask of the last of each tie group
-    groups: int
+    rows: Ints
+    ends: Mask  # True at the last row of each tie group.
 
     @classmethod
-    def of(cls, key: Array) -> "Order":
-        rows, ends = sort_rows(key)
-        return cls(key, rows, ends, int(np.count_nonzero(ends)))
+    def of(cls, key: Array) -> "SortOrder":
+        return cls(key, *sort_rows(key))
 
-    def keys(self, places: Array | None = None) -> Array:
-        """At these places; by default, of each tie group."""
+    def keys(self, places: Ints | None = None) -> Array:
+        """Return the keys at these places of the order; by default, the key of each tie group."""
         return self.key[self.rows[self.ends if places is None else places]]
 
-    def tally(self, rows: Rows) -> Tally:
-        return _whole(_accumulate(_in_order(rows, self.rows), self.ends, rows.arms), self.ends, rows.arms)
+    def with_ties_within(self, tolerance: float) -> "SortOrder":
+        """Tie neighbouring keys whose gap is no more than this part of their size."""
+        keys = self.key.take(self.rows).astype(float, copy=False)
+        return replace(self, ends=np.append(keys[:-1] - keys[1:] > tolerance * np.abs(keys[:-1]), True))
 
-    def pieces(self, rows: Rows) -> Iterator[tuple[Tally, Array]]:
-        """As `tally_blocks`, each with the places at which its points' groups end."""
-        last = -1
-        pieces = _accumulate(_in_order(rows, self.rows), self.ends, rows.arms)
-        for block, piece in zip(blocks(len(rows)), pieces, strict=True):
-            if piece.groups == block.stop - block.start:
-                places = np.arange(block.start - 1, block.stop)
+    def tally(self, rows: Rows[Floats]) -> Tally:
+        return _whole(self.blocks(rows), self.ends)
+
+    def blocks(self, rows: Rows[Floats]) -> Iterator[Tally]:
+        """Return the tally in consecutive blocks, each starting at the last point of the one before."""
+        if (flags := rows.flags()) is not None:
+            return _accumulate(rows, (flags.take(self.rows[block]) for block in blocks(len(flags))), self.ends)
+        # Fetching from all over memory is mostly waiting, which threads can do while the sums run.
+        places = (self.rows[stretch] for stretch in blocks(len(self.rows), 4 * BLOCK))
+        stretches = in_threads(rows.take, places, threads_for(len(self.rows)))
+        return _accumulate(rows, chain.from_iterable(map(_in_blocks, stretches)), self.ends)
+
+    def blocks_with_ends(self, rows: Rows[Floats]) -> Iterator[tuple[Tally, Ints]]:
+        """Return each block with the number of rows up to each of its points."""
+        before = 0
+        for block, tally in zip(blocks(len(self.rows)), self.blocks(rows), strict=True):
+            if tally.groups == block.stop - block.start:
+                counts = np.arange(block.start, block.stop + 1)
             else:
-                places = np.append(0, np.flatnonzero(self.ends[block]) + block.start)
-            places[0] = last
-            last = places[-1]
-            yield piece, places
-
-    def group_of_rows(self, last_places: Array) -> Array:
-        """Each row's group, where groups end at these places."""
-        sizes = np.diff(last_places, prepend=-1)
-        in_order = np.repeat(np.arange(len(sizes), dtype=np.min_scalar_type(len(sizes))), sizes)
-        group = np.empty_like(in_order)
-        group[self.rows] = in_order
-        return group
+                counts = np.append(0, np.flatnonzero(self.ends[block]) + (block.start + 1))
+            counts[0], before = before, counts[-1] if tally.groups else before
+            yield tally, counts
 
 
-def tally_in_order(rows: Rows, ends: Array) -> Tally:
-    """Of rows that are already sorted."""
-    return _whole(blocks_in_order(rows, ends), ends, rows.arms)
+def tally_blocks(key: Array, rows: Rows[Floats]) -> Iterator[Tally]:
+    """Return the tally in blocks, by the quickest way, for a measure that needs just one look at it."""
+    if (flags := rows.flags()) is not None and (packed := sort_flags(key, flags)):
+        return _accumulate(rows, (packed[0][block] for block in blocks(len(flags))), packed[1])
+    return SortOrder.of(key).blocks(rows)
 
 
-def blocks_in_order(rows: Rows, ends: Array) -> Iterator[Tally]:
-    """As `tally_blocks`, of rows that are already sorted."""
-    return _accumulate(_in_blocks(rows if rows.flags is None else rows.flags), ends, rows.arms)
+def blocks_in_order(rows: Rows[Floats], ends: Mask) -> Iterator[Tally]:
+    """Return the tally in blocks, of rows that are already sorted."""
+    return _accumulate(rows, _in_blocks(rows), ends)
 
 
-def tally_blocks(key: Array, rows: Rows) -> Iterator[Tally]:
-    """The tally in consecutive pieces, each starting at the last point of the one before.
-
-    Quicker and smaller than `Order.tally`, for a measure that needs one pass and no influence values.
-    """
-    if rows.flags is not None and (packed := sort_flags(key, rows.flags)):
-        flags, ends = packed
-        return _accumulate(_in_blocks(flags), ends, rows.arms)
-    order, ends = sort_rows(key)
-    return _accumulate(_in_order(rows, order), ends, rows.arms)
+def tally_in_order(rows: Rows[Floats], ends: Mask) -> Tally:
+    return _whole(blocks_in_order(rows, ends), ends)
 
 
-def _in_blocks(rows: Rows | Array) -> Iterator[Rows | Array]:
-    return (rows[block] for block in blocks(len(rows)))
+def tally_rising(rows: Rows[Floats]) -> tuple[Tally, Rows[Floats], Mask]:
+    """Tally rows by their own rising outcomes. Also return them so sorted, and the ends of their ties."""
+    if rows.weight is not None:
+        order = SortOrder.of(-rows.y)
+        rows = rows.take(order.rows)
+        return tally_in_order(rows, order.ends), rows, order.ends
+    # With no weight to carry along, the values alone are sorted, which is several times quicker.
+    rising = sort_values(rows.y)
+    ends, sums = ends_of_ties(rising), np.empty((2, 1, len(rising) + 1))
+    for block in blocks(len(rising) + 1):
+        sums[0, 0, block] = np.arange(block.start, block.stop, dtype=float)
+    sums[1, 0, 0] = 0
+    rising.cumsum(out=sums[1, 0, 1:])
+    sums = sums if ends.all() else sums.compress(np.append(True, ends), axis=2)
+    return Tally(rows.columns, sums), rows_of(rising), ends
 
 
-def _in_order(rows: Rows, order: Array) -> Iterator[Rows | Array]:
-    """Blocks of the sorted rows, or just of their flags where those say it all."""
-    if rows.flags is not None:
-        return (rows.flags.take(order[block]) for block in blocks(len(rows)))
-    # Fetching from all over memory is mostly waiting, which threads can do while the sums run.
-    places = (order[stretch] for stretch in blocks(len(rows), 4 * BLOCK))
-    stretches = in_threads(rows.take, places, threads_for(len(rows)))
-    return chain.from_iterable(map(_in_blocks, stretches))
+def _in_blocks(rows: Rows[Floats]) -> Iterable[Rows[Floats]]:
+    return [rows] if rows.size() <= BLOCK else map(rows.take, blocks(rows.size()))
 
 
-def _whole(pieces: Iterator[Tally], ends: Array, arms: int) -> Tally:
+def _whole(pieces: Iterator[Tally], ends: Mask) -> Tally:
+    first = next(pieces)
     if len(ends) <= BLOCK:
-        return next(pieces)
-    sums = np.zeros((2, arms, np.count_nonzero(ends) + 1))
-    filled = 1
-    for piece in pieces:
+        return first
+    sums, filled = np.zeros((*first.sums.shape[:2], np.count_nonzero(ends) + 1)), 1
+    for piece in chain([first], pieces):
         sums[..., filled : filled + piece.groups] = piece.sums[..., 1:]
         filled += piece.groups
-    return Tally(sums)
+    return Tally(first.columns, sums)
 
 
-def _accumulate(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Iterator[Tally]:
-    before = last_point = np.zeros((2, arms, 1))
-    for block, rows in zip(blocks(len(ends)), pieces, strict=True):
+def _accumulate(like: Rows[Floats], pieces: Iterable[Rows[Floats] | Ints], ends: Mask) -> Iterator[Tally]:
+    """Each piece is a block of the sorted rows, or only of their flags."""
+    columns, arms = like.columns, like.arms
+    before = last_point = np.zeros((len(columns), arms, 1))
+    for block, piece in zip(blocks(len(ends)), pieces, strict=True):
         # The block's last row is read even inside a group, to carry its sums forward.
-        is_untied = np.count_nonzero(ends[block]) == len(rows)
-        read = None if is_untied else np.append(np.flatnonzero(ends[block][:-1]), len(rows) - 1)
-        sums = np.empty((2, arms, (len(rows) if read is None else len(read)) + 1))
-        if isinstance(rows, Rows):
-            for running, earlier, own in zip(
-                _add(rows), before.flat, sums.reshape(2 * arms, -1), strict=True
-            ):
-                np.add(running if read is None else running[read], earlier, out=own[1:])
+        size = block.stop - block.start
+        is_untied = np.count_nonzero(ends[block]) == size
+        read = None if is_untied else np.append(np.flatnonzero(ends[block][:-1]), size - 1)
+        sums = np.empty((len(columns), arms, (size if read is None else len(read)) + 1))
+        if isinstance(piece, Rows):
+            places = sums.reshape(len(columns) * arms, -1)
+            for running, earlier, place in zip(_running_sums(piece), before.flat, places, strict=True):
+                np.add(running if read is None else running[read], earlier, out=place[1:])
         else:
-            sums[..., 1:] = _count(rows, read)[:, :arms]
+            counters = _COUNTERS.take(piece).cumsum()
+            counters = counters if read is None else counters.take(read)
+            sums[..., 1:] = counters.view(np.uint16).reshape(-1, 2, 2).transpose(1, 2, 0)[:, :arms]
             if block.start:
                 sums[..., 0] = 0
                 sums += before
@@ -258,34 +290,18 @@ def _accumulate(pieces: Iterable[Rows | Array], ends: Array, arms: int) -> Itera
         if not ends[block.stop - 1]:
             sums = sums[..., :-1]
         last_point = sums[..., -1:]
-        yield Tally(sums)
+        yield Tally(columns, sums)
 
 
-def _count(flags: Array, read: Array | None) -> Array:
-    counters = _COUNTERS.take(flags).cumsum()
-    if read is not None:
-        counters = counters.take(read)
-    return counters.view(np.uint16).reshape(-1, 2, 2).transpose(1, 2, 0)
-
-
-def _add(rows: Rows) -> list[Array]:
-    """Running weights by arm, then running totals."""
-    in_arm: list[Any] = [rows.arm == arm for arm in range(rows.arms)] if rows.arms > 1 else [None]
-    if rows.weight is not None:
-        return _cumulate([rows.weight] * rows.arms + [rows.weight * rows.value] * rows.arms, in_arm * 2)
-    others = [own.cumsum(dtype=np.int32) for own in in_arm[1:]]
-    first = reduce(np.subtract, others, np.arange(1, len(rows) + 1, dtype=np.int32))
-    return [first, *others, *_cumulate([rows.value] * rows.arms, in_arm)]
-
-
-def _cumulate(terms: list[Array], masks: list[Array | None]) -> list[Array]:
-    """Running sums of each masked term. Two, as the halves of a complex number, cost as much as one."""
-    pairs = np.zeros(((len(terms) + 1) // 2, len(terms[0])), complex)
-    halves = [half for pair in pairs for half in (pair.real, pair.imag)][: len(terms)]
-    for term, mask, half in zip(terms, masks, halves, strict=True):
-        if mask is None:
-            half[:] = term
-        else:
-            np.multiply(term, mask, out=half)
-    np.cumsum(pairs, axis=1, out=pairs)
-    return halves
+def _running_sums(rows: Rows[Floats]) -> Iterator[Floats]:
+    """Yield those of each column in turn, by arm."""
+    weight, in_arms = rows.weight, [] if rows.arm is None else [rows.arm == 0, rows.arm != 0]
+    terms = [value if weight is None else weight * value for value in rows.values.values()]
+    if weight is None:
+        treated = [in_arm.cumsum(dtype=np.int32) for in_arm in in_arms[1:]]
+        yield reduce(np.subtract, treated, np.arange(1, rows.size() + 1, dtype=np.int32))
+        yield from treated
+    for term in terms if weight is None else [weight, *terms]:
+        yield from ((term * in_arm).cumsum(dtype=float) for in_arm in in_arms)
+        if not in_arms:
+            yield term.cumsum(dtype=float)

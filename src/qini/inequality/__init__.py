@@ -4,7 +4,7 @@ from qini.inequality.brackets import from_brackets
 from qini.inequality.distributions import from_distribution
 from qini.inequality.evaluation import evaluate
 from qini.inequality.grouped import from_groups
-from qini.inequality.measures import (
+from qini.inequality.metrics import (
     atkinson,
     concentration_index,
     entropy,

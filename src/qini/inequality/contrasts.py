@@ -1,137 +1,123 @@
 """Differences between groups or columns, and the order of their Lorenz curves."""
 
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cached_property
 from itertools import combinations
 from statistics import NormalDist
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.compare import Test, judge_gap
-from qini.core.errors import Undefined
-from qini.core.gaps import Gap, Totals
-from qini.core.intervals import ALPHA, Noise, holm
+from qini.core import tuned
+from qini.core.arrays import Floats
+from qini.core.errors import Undefined, attempt
+from qini.core.inference import ALPHA, Test, VarianceFunction, holm
 from qini.core.linearized import Linearized
-from qini.core.results import Curve, Estimate
-from qini.inequality.domain import CAUTION, DECILES, Domain, Measured
+from qini.core.moments import Moments
+from qini.core.results import Estimate
+from qini.inequality.domain import DECILES, DomainStatistics, Inference, Measure
 from qini.inequality.report import Contrast, Difference, Dominance
 
-MOST_COMPARED = 60  # groups: enough for the states of a federation
+MAX_COMPARED = 60  # So many groups are enough for the states of a federation.
 
-# In less than this, every measure is too low by so much that a small group would seem the more equal.
-_FEWEST_ROWS, _FEWEST_UNITS = 40, 10
 _ROUNDING = 1e-12
-# Bonferroni's, for looking at both sides of every decile.
-_Z_DECILES = NormalDist().inv_cdf(1 - ALPHA / 2 / len(DECILES))
-# The share of people at each end of a sample's curve that rests on too few rows to contradict the rest.
-_TAIL = 0.01
+_Z_DECILES = NormalDist().inv_cdf(1 - ALPHA / 2 / len(DECILES))  # Bonferroni's, for both sides of each decile.
 # None of these is higher under a higher Lorenz curve.
 _LORENZ_CONSISTENT = ("gini", "theil", "mean_log_deviation", "generalized_entropy", "atkinson", "hoover")
+_UNTESTED = Estimate.undefined("one of the two has no standard error"), 1.0
 
 
 @dataclass(frozen=True)
-class Contestant:
-    domain: Domain
-    measures: dict[str, Measured]
+class Compared:
+    statistics: DomainStatistics
+    inference: Inference
 
     @cached_property
-    def totals(self) -> dict[str, Totals]:
-        return {
-            name: Totals(self.domain.holding(name).part, own.influence)
-            for name, own in self.measures.items()
-            if isinstance(own, Linearized)
-        }
+    def measures(self) -> dict[str, Measure]:
+        return dict(item for family in self.statistics.families for item in family.measures.items())
 
     @cached_property
-    def curve(self) -> Curve | None:
-        try:
-            return self.domain.lorenz.curve()
-        except Undefined:
-            return None
+    def values(self) -> Floats:
+        return np.concatenate([family.statistics.values for family in self.statistics.families])
+
+    @cached_property
+    def curve(self) -> tuple[Floats, Floats] | Undefined:
+        return attempt(self.statistics.domain.lorenz.points)
 
     @cached_property
     def can_be_tested(self) -> bool:
-        domain = self.domain
-        is_large = domain.part.count >= _FEWEST_UNITS and domain.lineup.rows.count() >= _FEWEST_ROWS
-        return domain.has_sure_mean and domain.has_intervals and is_large
+        inference, rows = self.inference, self.statistics.domain.rows
+        is_large = inference.units >= tuned.MIN_UNITS_TO_COMPARE and rows >= tuned.MIN_ROWS_TO_COMPARE
+        return inference.has_sure_mean and inference.has_intervals and is_large
 
 
-def contrast(contestants: dict[str, Contestant]) -> list[Contrast]:
-    """Every pair. Each measure's p-values are Holm-adjusted across the pairs."""
-    measures = next(iter(contestants.values())).measures
-    names = [name for name in measures if name != "mean" and not name.startswith("bottom")]
+def paired(domains: list[DomainStatistics]) -> list[list[Linearized]]:
+    """Return the statistics to compare: for each kind of family, that of every domain."""
+    kinds = zip(*(domain.families for domain in domains), strict=True)
+    return [[family.statistics for family in kind] for kind in kinds]
+
+
+def contrasts(compared: dict[str, Compared], moments: Moments) -> list[Contrast]:
+    """Compare every pair. Each measure's p-values are Holm-adjusted across the pairs."""
+    first = next(iter(compared.values()))
+    names = [name for name in first.measures if name != "mean" and not name.startswith("bottom")]
+    names += [] if first.statistics.entropy is None else ["entropy", "normalized_entropy"]
     tests, orders = {}, {}
-    for a, b in combinations(contestants, 2):
-        pair = _Pair(contestants[a], contestants[b])
-        tests[a, b] = {name: pair.test(name) for name in names}
-        orders[a, b] = pair.dominance(), _order_of(_heights_above(pair.a.curve, pair.b.curve))
-    adjusted = {name: holm([own[name][1] for own in tests.values()]) for name in names}
+    with np.errstate(all="ignore"):  # A high power of the incomes can overflow.
+        kinds = paired([side.statistics for side in compared.values()])
+        functions = zip(*(moments.gaps(families, tuned.INEQUALITY) for families in kinds), strict=True)
+        for (a, b), of_kinds in zip(combinations(compared, 2), functions, strict=True):
+            pair = _Pair(compared[a], compared[b], VarianceFunction.joined(of_kinds))
+            tests[a, b] = {name: pair.tests.get(name, _UNTESTED) for name in names}
+            orders[a, b] = pair.dominance(), _order_of(pair.heights_above())
+    adjusted = {name: holm([found[name][1] for found in tests.values()]) for name in names}
 
-    contrasts = []
-    for place, ((a, b), own) in enumerate(tests.items()):
-        others = {name.replace(" ", "_"): Difference(own[name][0], adjusted[name][place]) for name in names}
+    results = []
+    for place, ((a, b), found) in enumerate(tests.items()):
+        others = {name.replace(" ", "_"): Difference(found[name][0], adjusted[name][place]) for name in names}
         gini = others.pop("gini")
-        contrasts.append(Contrast(a, b, gini.difference, gini.p_value, others, *orders[a, b]))
-    return contrasts
+        results.append(Contrast(a, b, gini.difference, gini.p_value, others, *orders[a, b]))
+    return results
 
 
 class _Pair:
-    def __init__(self, a: Contestant, b: Contestant) -> None:
-        self.a, self.b = a, b
+    def __init__(self, a: Compared, b: Compared, function: VarianceFunction) -> None:
+        self._a, self._b, self._function, self._gaps = a, b, function, a.values - b.values
         self._can_be_tested = a.can_be_tested and b.can_be_tested
-        # Groups may share clusters, and columns share every row.
-        self._gaps = cache(lambda first, second: Gap(first.part, second.part))
-
-    def gap(self, name: str) -> tuple[float, Noise] | None:
-        a, b = self.a.measures[name], self.b.measures[name]
-        if not isinstance(a, Linearized) or not isinstance(b, Linearized):
-            return None
-        if min(self.a.domain.part.count, self.b.domain.part.count) < 2:
-            return None
-        gap = self._gaps(self.a.domain.holding(name), self.b.domain.holding(name))
-        with np.errstate(all="ignore"):
-            noise = gap.noise(self.a.totals[name], self.b.totals[name], CAUTION)
-        return (a.value - b.value, noise) if noise.is_moderate else None
-
-    def test(self, name: str) -> Test:
-        if gap := self.gap(name):
-            difference, p = judge_gap(*gap, variance_of_one=_ROUNDING**0.5)
-            return (difference, p) if self._can_be_tested else (difference.without_interval(), 1.0)
-        return Estimate.undefined("one of the two has no standard error"), 1.0
+        self.tests: dict[str, Test] = {}
+        if min(a.inference.units, b.inference.units) < 2:
+            return
+        for name, (gap, p_value) in zip(a.measures, function.tests(self._gaps, _ROUNDING**0.5), strict=True):
+            if isinstance(a.measures[name], Linearized) and isinstance(b.measures[name], Linearized) and gap.is_finite:
+                self.tests[name] = (gap, p_value) if self._can_be_tested else (gap.without_interval(), 1.0)
 
     def dominance(self) -> Dominance:
-        """What the deciles show, unless the sample contradicts it: the curves may cross between them."""
-        shown = self._order_at_deciles()
-        if shown in ("a", "b") and self._order_of_estimates() != shown:
+        """Return what the deciles show (Bishop, Formby and Smith 1991), unless the sample contradicts it."""
+        if not self._can_be_tested:
             return "neither"
-        return shown
-
-    def _order_of_estimates(self) -> Dominance:
-        """By the curves outside their tails, and by every index and top share, with no test."""
-        names = [name for name in self.a.measures if name in _LORENZ_CONSISTENT or name.startswith("top ")]
-        leads = np.array([self.b.measures[name].value - self.a.measures[name].value for name in names])
-        return _order_of(np.append(leads, _heights_above(self.a.curve, self.b.curve, _TAIL)))
-
-    def _order_at_deciles(self) -> Dominance:
-        gaps = [gap for cut in DECILES if (gap := self.gap(f"bottom {cut:g}"))]
-        if not self._can_be_tested:  # only now, so that an engine is asked everything at once
-            return "neither"
-        return _order(
-            any(gap > noise.below(_Z_DECILES) + _ROUNDING for gap, noise in gaps),
-            any(gap < -noise.above(_Z_DECILES) - _ROUNDING for gap, noise in gaps),
+        at_deciles = [name.startswith("bottom") and name in self.tests for name in self._a.measures]
+        shown = _order(
+            bool((self._gaps > self._function.below(_Z_DECILES) + _ROUNDING)[at_deciles].any()),
+            bool((self._gaps < -self._function.above(_Z_DECILES) - _ROUNDING)[at_deciles].any()),
         )
+        # The curves may cross between the deciles. So they must agree, as must every index and top share.
+        is_consistent = [
+            (name in _LORENZ_CONSISTENT or name.startswith("top "))
+            and not any(isinstance(side.measures[name], Undefined) for side in (self._a, self._b))
+            for name in self._a.measures
+        ]
+        leads = np.append(-self._gaps[is_consistent], self.heights_above(tuned.LORENZ_TAIL))
+        return "neither" if shown in ("a", "b") and _order_of(leads) != shown else shown
+
+    def heights_above(self, tail: float = 0.0) -> Floats:
+        """Return a's curve less b's at the corners of both, where two polygons are furthest apart."""
+        first, second = self._a.curve, self._b.curve
+        if isinstance(first, Undefined) or isinstance(second, Undefined):
+            return np.empty(0)
+        corners = np.append(first[0], second[0]).clip(tail, 1 - tail)
+        return np.interp(corners, *first) - np.interp(corners, *second)
 
 
-def _heights_above(first: Curve | None, second: Curve | None, tail: float = 0.0) -> Array:
-    """Of one curve above the other at the corners of both, where two polygons are furthest apart."""
-    if first is None or second is None:
-        return np.empty(0)
-    corners = np.append(first.x, second.x).clip(tail, 1 - tail)
-    return np.interp(corners, *first) - np.interp(corners, *second)
-
-
-def _order_of(leads_of_a: Array) -> Dominance:
+def _order_of(leads_of_a: Floats) -> Dominance:
     return _order(bool((leads_of_a > _ROUNDING).any()), bool((leads_of_a < -_ROUNDING).any()))
 
 

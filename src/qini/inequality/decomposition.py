@@ -1,154 +1,143 @@
-"""Inequality split by group, and the Gini split by source of income.
-
-Influences here are of the whole domain's rows, in its order.
-"""
+"""Inequality split by group, and the Gini split by source of income."""
 
 import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
-from qini.core.arrays import Array, dot, extent
-from qini.core.concentration import Lineup
+from qini.core.arrays import Floats, dot, extent
+from qini.core.curves import CUMULATIVE, area_gradient, half_mean_difference
 from qini.core.errors import Undefined
-from qini.core.intervals import Z
-from qini.core.linearized import Linearized
+from qini.core.inference import Z
+from qini.core.linearized import Linearized, mean
+from qini.core.moments import Moments
+from qini.core.ranked import Ranked
 from qini.core.results import Estimate
-from qini.core.tally import Rows
-from qini.inequality.domain import Domain, attempt
-from qini.inequality.indexes import Incomes, check_mean, entropy_slopes, entropy_terms
+from qini.core.tally import SortOrder, rows_of
+from qini.inequality.domain import Domain, DomainStatistics, Family, Inference
+from qini.inequality.indexes import Incomes, entropy_slopes, entropy_terms
 from qini.inequality.report import Source, Split
-from qini.inequality.survey import Portion
 
 
 class GroupSplit:
-    """Shown each group in turn, it splits the whole's inequality into within and between them."""
+    """Inequality within groups and between them.
 
-    def __init__(self, whole: Domain, group: Array) -> None:
-        self._whole, self._group = whole, group.take(whole.members)
-        rows = whole.lineup.rows
-        self._shares = rows.shares
-        sizes = np.bincount(self._group, self._shares)
-        means = np.bincount(self._group, self._shares * rows.value) / sizes
-        self._means = Rows(means, sizes, np.zeros(len(sizes), np.uint8), arms=1)
-        self._differences = np.empty(len(sizes))  # each group's half mean difference
-        self._errors = np.empty(len(sizes))  # the standard error of its mean
-        self._influence = np.empty(len(rows))  # on its own group's, in the input's order
+    The Gini has a third part, from their overlap (Lambert and Aronson 1993). The generalized entropies
+    have none (Shorrocks 1980).
+    """
 
-    def add(self, place: int, group: Domain, mean: Estimate) -> None:
-        self._errors[place] = np.nan if mean.se is None else mean.se
-        difference = group.lorenz.half_mean_difference
-        self._differences[place], self._influence[group.members] = difference.value, difference.influence
+    def __init__(self, whole: DomainStatistics, groups: Sequence[Domain], by_group: Ranked, alpha: float) -> None:
+        """`by_group` is a tally of the groups' codes, and so holds the last group first."""
+        self._whole, self._by_group = whole.domain, by_group
+        weights = np.array([group.lorenz.tally.x[-1] for group in groups])
+        self._groups = rows_of(np.array([group.mean.value for group in groups]), weights)
+        self._shares = weights / weights.sum()
+        within, between = self._difference_within(groups), self._difference_between()
+        overlap = self._whole.half_mean_difference - within - between
+        parts = {"within": within, "between": between, "overlap": overlap}
+        makers: dict[str, Callable[[], Linearized | float]] = {
+            f"gini {part}": partial(self._whole.over_mean, difference) for part, difference in parts.items()
+        }
+        for name, order in {"theil": 1, "mean_log_deviation": 0, "generalized_entropy": alpha}.items():
+            makers[f"{name} within"] = partial(self._entropy_within, whole.measures.measures[name], order)
+            makers[f"{name} between"] = partial(self._entropy_between, order)
+        self.family = self._whole.family(makers)
 
-    def splits(self, alpha: float) -> dict[str, Split]:
-        whole, estimate = self._whole, partial(_estimate, self._whole, self._whole)
-        within, between = self._difference_within(), self._difference_between()
-        overlap = whole.lorenz.half_mean_difference - within - between
-        inside, apart, mixed = (
-            estimate(partial(_over_mean, whole, own)) for own in (within, between, overlap)
-        )
-        # Groups that are alike still have different means in a sample, so "between" is too high.
-        noise = self._part_that_is_noise()
-        excess = apart.value * (1 - math.sqrt(1 - noise))
-        splits = {"gini": Split(inside, _reaching(apart, -excess), _reaching(mixed, excess))}
-        for name, own in {"theil": 1, "mean_log_deviation": 0, "generalized_entropy": alpha}.items():
-            inside, apart = (
-                estimate(partial(part, own)) for part in (self._entropy_within, self._entropy_between)
-            )
-            excess = apart.value * noise
-            splits[name] = Split(_reaching(inside, excess), _reaching(apart, -excess))
+    def splits(self, inference: Inference, group_means: Sequence[Estimate]) -> dict[str, Split]:
+        """Groups that are alike still have different means in a sample, so "between" is too high."""
+        estimates, chance = inference.estimates(self.family), self._part_due_to_chance(group_means)
+        within, between, overlap = (estimates.pop(f"gini {part}") for part in ("within", "between", "overlap"))
+        excess = between.value * (1 - math.sqrt(1 - chance))
+        splits = {"gini": Split(within, _reaching(between, -excess), _reaching(overlap, excess))}
+        for name in dict.fromkeys(part.split()[0] for part in estimates):
+            within, between = estimates[f"{name} within"], estimates[f"{name} between"]
+            excess = between.value * chance
+            splits[name] = Split(_reaching(within, excess), _reaching(between, -excess))
         return splits
 
-    def _part_that_is_noise(self) -> float:
-        """Of the variance between the groups' means."""
-        groups, people = self._means, self._whole.lineup.rows
-        mean = groups.average(groups.value)
+    def _part_due_to_chance(self, group_means: Sequence[Estimate]) -> float:
+        """Return how much of the variance between the groups' means their own errors could explain."""
+        groups, incomes = self._groups, self._whole.lorenz.incomes
+        overall = groups.average(groups.y)
+        of_one_row = dot(np.diff(self._whole.lorenz.tally.x), (incomes - overall) ** 2) / self._whole.lorenz.tally.x[-1]
         # A group of one unit shows no error of its own.
-        errors = np.where(np.isnan(self._errors), people.average((people.value - mean) ** 2), self._errors**2)
-        noise, seen = groups.average(errors * (1 - groups.shares)), groups.average((groups.value - mean) ** 2)
-        noise *= 1 + Z * math.sqrt(2 / len(groups))  # as high as chance may well have made it
-        return noise / seen if noise < seen else 1.0
+        errors = np.array([of_one_row if average.se is None else average.se**2 for average in group_means])
+        chance, seen = groups.average(errors * (1 - self._shares)), groups.average((groups.y - overall) ** 2)
+        chance *= 1 + Z * math.sqrt(2 / groups.size())  # This is as high as chance may well have made it.
+        return chance / seen if chance < seen else 1.0
 
-    def _difference_within(self) -> Linearized:
-        """The sum of each group's half mean difference times its squared share of people."""
-        sizes = np.asarray(self._means.weight)
-        value = dot(sizes**2, self._differences)
-        through_differences = (sizes**2).take(self._group) * self._influence.take(self._whole.members)
-        through_sizes = 2 * self._shares * ((sizes * self._differences).take(self._group) - value)
-        return Linearized(value, through_differences + through_sizes)
+    def _of_groups(self, value: float, by_weight: Floats, by_total: Floats | None = None) -> Linearized:
+        table = np.array([by_weight] if by_total is None else [by_weight, by_total])[:, None, ::-1]
+        return Linearized.of(self._by_group, value, table, ("n", "y")[: len(table)])
+
+    def _difference_within(self, groups: Sequence[Domain]) -> Linearized:
+        """Return the sum of each group's half mean difference times its squared share of people."""
+        differences = [group.half_mean_difference for group in groups]
+        within = Linearized.sum(map(Linearized.__mul__, differences, (self._shares**2).tolist()))
+        by_share = self._shares * [difference.value for difference in differences] - within.value
+        return within + self._of_groups(0.0, 2 * by_share / self._whole.lorenz.tally.x[-1])
 
     def _difference_between(self) -> Linearized:
-        lineup = Lineup.of(self._means.value, self._means)
-        value, by_weight, by_total = lineup.lead_gradient()
-        place = np.empty_like(lineup.order)
-        place[lineup.order] = np.arange(len(place))
-        own = place.take(self._group)
-        return Linearized(
-            value, self._shares * (by_weight[own] + by_total[own] * self._whole.lineup.rows.value)
-        )
+        """Return the half mean difference there would be if everyone had their group's mean."""
+        order = SortOrder.of(self._groups.y)
+        area, gradient = area_gradient(order.tally(self._groups), CUMULATIVE)
+        tie_group = np.empty_like(order.rows)
+        tie_group[order.rows] = order.ends.cumsum() - order.ends
+        return self._of_groups(area, *gradient[:, 0, tie_group]) * 2
 
     def _entropy_between(self, alpha: float) -> Linearized:
-        people, groups = self._whole.incomes, Incomes.of(self._means, *extent(self._means.value))
+        weight, groups = self._whole.lorenz.tally.x[-1], Incomes.of(self._groups, *extent(self._groups.y))
+        self._whole.over_mean(self._whole.mean)
         terms = entropy_terms(groups, alpha)
+        if math.isinf(value := self._groups.average(terms)):
+            raise Undefined("it is infinite, because some values are zero or its powers overflow")
         # A group whose mean is zero has an infinite slope, but nobody in it differs from that mean.
-        slopes = np.nan_to_num(entropy_slopes(groups, alpha), neginf=0).take(self._group)
-        value = _finite(groups.rows.average(terms))
-        own = terms.take(self._group) + slopes * (people.relative - groups.relative.take(self._group))
-        return self._entropy(value, own, alpha)
+        slopes = np.nan_to_num(entropy_slopes(groups, alpha), neginf=0)
+        by_weight = terms - slopes * groups.relative + (alpha - 1) * value
+        return self._of_groups(value, by_weight / weight, (slopes - alpha * value) / groups.mean / weight)
 
-    def _entropy_within(self, alpha: float) -> Linearized:
-        people = self._whole.incomes
-        terms = entropy_terms(people, alpha)
-        return self._entropy(_finite(people.rows.average(terms)), terms, alpha) - self._entropy_between(alpha)
-
-    def _entropy(self, value: float, terms: Array, alpha: float) -> Linearized:
-        return Linearized(value, self._shares * (terms - value - alpha * value * self._whole.incomes.excess))
+    def _entropy_within(self, whole: Linearized | float | Undefined, alpha: float) -> Linearized:
+        if isinstance(whole, Undefined):
+            raise whole
+        return -self._entropy_between(alpha) + whole
 
 
-def split_source(whole: Domain, source: Portion) -> Source:
-    """Lerman and Yitzhaki's: a source adds its share times its concentration among people ranked by total."""
-    twin, alone = whole if source.totals is None else Domain(*source.totals), Domain(*source.alone)
-    rows = replace(twin.lineup.rows, value=source.amounts.take(twin.members))
-    by_total = Lineup.of(twin.lineup.rows.value, rows)
-    mean, lead = by_total.unsorted(by_total.mean), by_total.unsorted(by_total.lead())
+@dataclass(frozen=True)
+class SourceSplit:
+    """A source adds to the Gini its share times its concentration by total (Lerman and Yitzhaki 1985)."""
 
-    def concentration() -> Linearized:
-        if abs(mean.value) <= 1e-14 * np.abs(rows.value).max():  # a negative total, as of a tax, will do
-            raise Undefined("the source adds up to zero")
-        return lead / mean
+    alone: Domain  # The source, ranked by itself.
+    by_total: Ranked
+    gini: Family
+    effects: Family
 
-    def marginal_effect() -> Linearized:
-        return _over_mean(twin, lead) - _over_mean(twin, mean) * twin.lorenz.gini
+    @classmethod
+    def of(cls, whole: Domain, alone: Domain, by_total: Ranked) -> "SourceSplit":
+        average, difference = mean(by_total), half_mean_difference(by_total)
 
-    estimate = partial(_estimate, whole, twin)
-    return Source(
-        share=estimate(partial(_over_mean, twin, mean)),
-        gini=alone.estimate(attempt(alone.gini)),
-        concentration=estimate(concentration),
-        contribution=estimate(partial(_over_mean, twin, lead)),
-        marginal_effect=estimate(marginal_effect),
-    )
+        def concentration() -> Linearized:
+            if abs(average.value) <= 1e-14 * np.abs(alone.lorenz.incomes[[0, -1]]).max():
+                raise Undefined("the source adds up to zero")  # A negative total, as of a tax, will do.
+            return difference / average
 
+        effects = {
+            "share": lambda: whole.over_mean(average),
+            "concentration": concentration,
+            "contribution": lambda: whole.over_mean(difference),
+            "marginal_effect": lambda: whole.over_mean(difference - average * whole.gini()),
+        }
+        gini = alone.family({"mean": lambda: alone.mean, "gini": alone.gini})
+        return cls(alone, by_total, gini, whole.family(dict(effects)))
 
-def _over_mean(whole: Domain, amount: Linearized) -> Linearized:
-    check_mean(whole.lineup.mean.value, whole.lineup.rows.value[0])
-    return amount / whole.lineup.mean
-
-
-def _estimate(whole: Domain, twin: Domain, make: Callable[[], Linearized]) -> Estimate:
-    return whole.estimate(attempt(lambda: twin.part.summed(make())), twin=twin)
+    def source(self, of_whole: Inference, moments: Moments) -> Source:
+        gini = Inference(self.alone, self.gini, moments).estimates(self.gini)["gini"]
+        return Source(gini=gini, **of_whole.estimates(self.effects))
 
 
 def _reaching(part: Estimate, bias: float) -> Estimate:
-    """With its interval stretched by `bias` on that side, and never below zero."""
+    """Stretch its interval by `bias` on that side, but never below zero."""
     if part.low is None or part.high is None or math.isnan(bias):
         return part
     return part.covering(part.low + bias, part.high + bias).within(0, math.inf)
-
-
-def _finite(entropy: float) -> float:
-    if math.isinf(entropy):
-        raise Undefined("it is infinite, because some values are zero or its powers overflow")
-    return entropy

@@ -1,209 +1,266 @@
-"""One column in one set of rows: its measures, each with its totals by sampling unit."""
+"""The measures of one column in one *domain*, which is the survey's word for all its rows or a group of them."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.concentration import Lineup, mean_of
-from qini.core.design import FEWEST_UNITS, Caution, Design
-from qini.core.errors import Undefined
-from qini.core.intervals import Z, interval
-from qini.core.linearized import Linearized
-from qini.core.results import Estimate
-from qini.core.sort import number_values
-from qini.core.tally import Rows
+from qini.core import tuned
+from qini.core.arrays import Floats
+from qini.core.curves import half_mean_difference
+from qini.core.errors import Undefined, attempt
+from qini.core.inference import Z
+from qini.core.linearized import Linearized, mean, total
+from qini.core.moments import Moments, Statistics
+from qini.core.ranked import Ranked
+from qini.core.results import PICTURE_SHARES, Curve, Estimate
+from qini.core.tally import rows_of
 from qini.inequality import indexes
 from qini.inequality.indexes import Incomes, Index, check_mean
-from qini.inequality.lorenz import RATIOS, Cut, Lorenz, check_bottom
+from qini.inequality.lorenz import RATIOS, Lorenz, check_bottom, sample_correction
+from qini.inequality.report import Summary
 
-CAUTION = Caution(padding=2.0, drift=1.25)
-_FEWEST_ROWS = 10  # for any interval
 DECILES = [round(tenth / 10, 1) for tenth in range(1, 10)]
+# Up to here the Gini's bias, about its value over the number of rows, can show in the third decimal.
+_SMALL_SAMPLE = 1000
 
-# A measure either has influences, or stands as it is.
-Measured = Linearized | Estimate
+# A measure has a gradient, or is a limit that has none, or is undefined.
+Measure = Linearized | float | Undefined
 
 
 @dataclass(frozen=True)
-class Wanted:
+class Options:
     alpha: float
     epsilon: float
     top: list[float]
-    rank_by: Array | None
-    category: Array | None
+    categories: int  # The number of labels whose entropy is wanted.
 
-    @cached_property
-    def categories(self) -> int:
-        return 0 if self.category is None else int(self.category.max()) + 1
 
-    @cached_property
-    def fractions(self) -> list[float]:
-        """Of people, from the bottom, at which a share is read."""
-        ratios = [cut for top, bottom in RATIOS.values() for cut in (1 - top, bottom)]
-        return sorted({*DECILES, *ratios, *(1 - top for top in self.top)})
+class Family:
+    """Named measures as one family of statistics, in which those that are undefined are zero."""
+
+    def __init__(self, measures: dict[str, Measure], zero: Linearized) -> None:
+        self.measures = measures
+        members = [measure if isinstance(measure, Linearized) else zero for measure in measures.values()]
+        self.statistics = Linearized.stack(members)
+        for place, measure in enumerate(measures.values()):
+            if isinstance(measure, float):
+                self.statistics.values[place] = measure
 
 
 class Domain:
-    def __init__(
-        self, rows: Rows, design: Design, members: Array | None = None, ranked: "Domain | None" = None
-    ) -> None:
-        """`ranked` holds the same people for the concentration index, if these rows cannot."""
-        self.lorenz = Lorenz.of(rows if members is None else rows.take(members))
-        self.lineup = self.lorenz.lineup
-        # Every influence below is in rising order of value.
-        self.members = self.lineup.order if members is None else members.take(self.lineup.order)
-        self.part, self._ranked = design.part(self.members), ranked
+    """Its statistics come from a tally by rising income. `Inference` gives them intervals."""
 
-    def holding(self, measure: str) -> "Domain":
-        """The domain whose units the measure's totals are of."""
-        return self._ranked if self._ranked and measure == "concentration_index" else self
+    def __init__(self, ranked: Ranked) -> None:
+        assert ranked.groups is not None
+        self.ranked, self.lorenz = ranked, Lorenz(ranked.tally, ranked.groups.keys)
+        self.row_counts, self.rows = ranked.groups.row_counts, int(ranked.groups.row_counts[-1])
+        self.mean, self._weight = mean(ranked), total(ranked, "n")
+        self.sizes = Linearized.stack([self._weight, total(ranked, "y")])
+        # The tally rises, so its area is negative.
+        self.half_mean_difference = -half_mean_difference(ranked)
 
-    @cached_property
-    def incomes(self) -> Incomes:
-        value = self.lineup.rows.value
-        return Incomes.of(self.lineup.rows, float(value[0]), float(value[-1]))
+    def family(self, makers: dict[str, Callable[[], Linearized | float]]) -> Family:
+        return Family({name: attempt(make) for name, make in makers.items()}, self.mean * 0)
 
-    @cached_property
-    def effective_units(self) -> tuple[float, float]:
-        """How many equal units the weight is worth, and how many the total is."""
-        people, excess = self._people_and_income
-        held = people * self._mean.value
-        held += excess
-        count = self.part.effective_count(people)
-        return count, self.part.effective_count(np.abs(held, out=held)) or count
-
-    @cached_property
-    def has_intervals(self) -> bool:
-        return min(self.effective_units) >= FEWEST_UNITS and self.lineup.rows.count() >= _FEWEST_ROWS
-
-    @cached_property
-    def has_sure_mean(self) -> bool:
-        """Where debts could cancel the total, a share of it could be anything."""
-        return bool(self.lineup.rows.value[0] >= 0 or (self._interval(self._mean).low or 0) > 0)
-
-    def measures(self, wanted: Wanted) -> Iterator[tuple[str, Measured]]:
-        """One at a time, so that only one's totals need be in memory."""
-        cuts = cache(partial(self.lorenz.cuts, wanted.fractions))
-
-        def below(fraction: float, *, smooth: bool = False) -> Linearized:
-            return self._share_below(fraction, cuts()[fraction], smooth)
-
-        def top_share(top: float) -> Linearized:
-            return below(1 - top).times(-1, plus=1)
-
-        def ratio(top: float, bottom: float) -> Linearized:
-            check_bottom(cuts()[bottom].share, bottom)
-            return top_share(top) / below(bottom)
-
-        makers: dict[str, Callable[[], Measured]] = {
-            "mean": lambda: self._mean,
-            "gini": self.gini,
-            "theil": lambda: self.summed(indexes.generalized_entropy(self.incomes, 1)),
-            "mean_log_deviation": lambda: self.summed(indexes.generalized_entropy(self.incomes, 0)),
-            "generalized_entropy": lambda: self.summed(
-                indexes.generalized_entropy(self.incomes, wanted.alpha)
-            ),
-            "atkinson": lambda: self.summed(indexes.atkinson(self.incomes, wanted.epsilon)),
-            "hoover": lambda: self.summed(indexes.hoover(self.incomes)),
-        }
-        makers |= {name: partial(ratio, *fractions) for name, fractions in RATIOS.items()}
-        makers |= {f"top {top:g}": partial(top_share, top) for top in wanted.top}
-        makers |= {f"bottom {cut:g}": partial(below, cut, smooth=True) for cut in DECILES}
-        if wanted.rank_by is not None:
-            makers["concentration_index"] = partial((self._ranked or self)._concentration, wanted.rank_by)
-        if (category := wanted.category) is not None:
-            makers["entropy"] = entropy = cache(partial(self._entropy, category))
-            makers["normalized_entropy"] = lambda: entropy().times(
-                1 / indexes.greatest_entropy(wanted.categories)
-            )
-        return ((name, attempt(make)) for name, make in makers.items())
-
-    def estimate(
-        self, measured: Measured, *, is_relative: bool = True, twin: "Domain | None" = None
-    ) -> Estimate:
-        """`is_relative` if it rests on a share of the total. Its totals may be by the units of a `twin`."""
-        if isinstance(measured, Estimate):
-            return measured
-        estimate = (twin or self)._interval(measured)
-        # Both are worked out, so that an engine is asked everything at once.
-        is_sure = (self.has_sure_mean or not is_relative) & self.has_intervals
-        return estimate if is_sure else estimate.without_interval()
-
-    def _interval(self, measured: Linearized) -> Estimate:
-        if self.part.count < 2:
-            return Estimate.bare(measured.value)
-        with np.errstate(all="ignore"):
-            noise = self.part.noise(measured.influence, CAUTION)
-        return interval(measured.value, noise) if noise.is_moderate else Estimate.bare(measured.value)
-
-    def summed(self, index: Index) -> Measured:
-        if math.isinf(index.value):
-            cause = "some values are zero" if self.incomes.least == 0 else "its powers overflow"
-            raise Undefined(f"it is infinite, because {cause}")
-        if index.terms is None:
-            return Estimate.bare(index.value)
-        totals = self.part.totals(index.terms * self.lineup.rows.shares)
-        totals -= np.array([index.centre, index.elasticity / self._mean.value]) @ self._people_and_income
-        return Linearized(index.value, totals)
-
-    @cached_property
-    def _mean(self) -> Linearized:
-        return self.part.summed(mean_of(self.lineup.rows))
-
-    @cached_property
-    def _people_and_income(self) -> Array:
-        return np.array([self.part.totals(self.lineup.rows.shares), self._mean.influence])
-
-    def _share_below(self, cut: float, found: Cut, smooth: bool) -> Linearized:
-        share, below = found.share, found.rows_below
-        quantile = found.smooth_quantile if smooth else found.quantile
-        rows, mean = self.lineup.rows, self._mean
-        # A row's derivative is (min(x - q, 0) + cut q - share x) / total. The shorter side of the
-        # quantile q gives the first term, since the two sides add up to x - q.
-        side = slice(below) if cut <= 0.5 else slice(below, None)
-        gaps = rows.value[side] - quantile if cut <= 0.5 else quantile - rows.value[side]
-        gaps *= rows.shares[side]
-        totals = self.part.totals(gaps, side)
-        by_people, by_income = cut * quantile - share * mean.value, -share
-        if cut > 0.5:
-            by_people, by_income = by_people + mean.value - quantile, by_income + 1
-        totals += np.array([by_people, by_income]) @ self._people_and_income
-        totals /= mean.value
-        return Linearized(share, totals)
+    def over_mean(self, statistic: Linearized) -> Linearized:
+        check_mean(self.mean.value, self.lorenz.incomes[0])
+        return statistic / self.mean
 
     def gini(self) -> Linearized:
-        return self._over_mean(self.lorenz.half_mean_difference)
+        return self.over_mean(self.half_mean_difference)
 
-    def _over_mean(self, lead: Linearized) -> Linearized:
-        check_mean(self._mean.value, self.lineup.rows.value[0])
-        return self.part.summed(lead) / self._mean
+    def incomes(self) -> Incomes:
+        values = self.lorenz.incomes
+        return Incomes.of(rows_of(values, self.ranked.cells.placement.cell_sums("n")[0]), values[0], values[-1])
 
-    def _concentration(self, rank_by: Array) -> Linearized:
-        ranked = Lineup.of(rank_by.take(self.members), self.lineup.rows)
-        return self._over_mean(ranked.unsorted(ranked.lead()))
+    def measures(self, options: Options) -> Family:
+        """Return all that depend on the incomes alone, led by their mean."""
+        incomes = cache(self.incomes)
+        cuts = sorted({*(1 - top for top in options.top), *(cut for top, bottom in RATIOS.values() for cut in (1 - top, bottom))})
+        fractions = np.array(DECILES + cuts)
+        ordinates = cache(lambda: self.lorenz.ordinates(self.ranked, fractions, np.arange(len(fractions)) < len(DECILES)))
 
-    def _entropy(self, category: Array) -> Estimate:
-        own, shares = number_values(category.take(self.members))[1], self.lineup.rows.shares
-        counts = np.bincount(own, shares)
-        value = indexes.shannon(counts)
-        influence = (-indexes.log_of_shares(counts).take(own) - value) * shares
-        entropy = self._interval(Linearized(value, self.part.totals(influence)))
-        people = self.effective_units[0]
-        if entropy.high is None or people < FEWEST_UNITS or self.lineup.rows.count() < _FEWEST_ROWS:
+        def index(of: Callable[..., Index], *parameters: float) -> Linearized | float:
+            return self._linearized(of(incomes(), *parameters))
+
+        def below(cut: float) -> Linearized:
+            return ordinates()[len(DECILES) + cuts.index(cut)]
+
+        def ratio(top: float, bottom: float) -> Linearized:
+            check_bottom(below(bottom).value, bottom)
+            return (1 - below(1 - top)) / below(bottom)
+
+        makers: dict[str, Callable[[], Linearized | float]] = {
+            "mean": lambda: self.mean,
+            "gini": self.gini,
+            "theil": partial(index, indexes.generalized_entropy, 1),
+            "mean_log_deviation": partial(index, indexes.generalized_entropy, 0),
+            "generalized_entropy": partial(index, indexes.generalized_entropy, options.alpha),
+            "atkinson": partial(index, indexes.atkinson, options.epsilon),
+            "hoover": partial(index, indexes.hoover),
+        }
+        makers |= {name: partial(ratio, *shares) for name, shares in RATIOS.items()}
+        makers |= {f"top {top:g}": partial(lambda top: 1 - below(1 - top), top) for top in options.top}
+        makers |= {f"bottom {cut:g}": partial(lambda at: ordinates()[at], at) for at, cut in enumerate(DECILES)}
+        return self.family(makers)
+
+    def concentration(self, by_rank: Ranked) -> Family:
+        """Return the concentration index of Kakwani (1977), given the same rows in another order."""
+        average = mean(by_rank)
+
+        def index() -> Linearized:
+            check_mean(self.mean.value, self.lorenz.incomes[0])
+            return half_mean_difference(by_rank) / average
+
+        return Family({"concentration_index": attempt(index)}, average * 0)
+
+    def _linearized(self, index: Index) -> Linearized | float:
+        if math.isinf(index.value):
+            cause = "some values are zero" if self.lorenz.incomes[0] == 0 else "its powers overflow"
+            raise Undefined(f"it is infinite, because {cause}")
+        if index.terms is None:
+            return index.value
+        weight = self._weight.value
+        terms = Linearized.of(self.ranked, 0.0, index.terms[None, None], ("n",)).chained(index.value, 1 / weight)
+        return Linearized.sum(
+            [terms, self._weight.chained(0.0, -index.centre / weight), self.mean.chained(0.0, -index.elasticity / self.mean.value)]
+        )
+
+
+def entropy_of_labels(by_label: Ranked) -> Linearized:
+    """Return Shannon's entropy, whose influence function at a label of share p is -log p less the entropy."""
+    weights = by_label.cells.placement.cell_sums("n")[0]
+    value, whole = indexes.shannon(weights), weights.sum()
+    table = (-indexes.log_of_shares(weights / whole) - value) / whole
+    return Linearized.of(by_label, value, table[None, None], ("n",))
+
+
+@dataclass(frozen=True)
+class DomainStatistics:
+    """All that a summary reports, before any variance is known."""
+
+    domain: Domain
+    measures: Family
+    concentration: Family | None
+    entropy: Linearized | None
+
+    @property
+    def families(self) -> list[Family]:
+        return [self.measures] + ([] if self.concentration is None else [self.concentration])
+
+    def declare(self, statistics: Statistics) -> None:
+        statistics.alone += [family.statistics for family in self.families]
+        statistics.alone += [] if self.entropy is None else [self.entropy]
+        statistics.sizes.append(self.domain.sizes)
+
+
+class Inference:
+    """Intervals for a domain's statistics, where its rows are enough for them."""
+
+    def __init__(self, domain: Domain, led_by_mean: Family, moments: Moments) -> None:
+        self.domain, self._moments = domain, moments
+        sizes = moments.sizes(domain.sizes)
+        self.units = int(sizes.count[0])
+        # These are how many equal units its weight is worth, and how many its total is.
+        self._people, income = sizes.effective.tolist()
+        self.effective_units = min(self._people, income or self._people)
+        self.has_intervals = self.effective_units >= tuned.MIN_UNITS and domain.rows >= tuned.MIN_ROWS
+        self._intervals = cache(self._plain_intervals)
+        # Where debts could cancel the total, a share of it could be anything.
+        self.has_sure_mean = domain.lorenz.incomes[0] >= 0 or (self._intervals(led_by_mean.statistics)[0].low or 0) > 0
+
+    def estimates(self, family: Family) -> dict[str, Estimate]:
+        estimates = {}
+        for (name, measure), estimate in zip(family.measures.items(), self._intervals(family.statistics), strict=True):
+            if not isinstance(measure, Linearized):
+                estimate = _without_gradient(measure)
+            elif not (self.has_intervals and (self.has_sure_mean or name == "mean")):
+                estimate = estimate.without_interval()
+            estimates[name] = estimate
+        return estimates
+
+    def summary(self, statistics: DomainStatistics, options: Options) -> Summary:
+        domain, lorenz = self.domain, self.domain.lorenz
+        negative, not_positive = (int(domain.row_counts[lorenz.incomes.searchsorted(0, side)]) for side in ("left", "right"))
+        estimates = {
+            name: estimate.within(*_range(name, negative > 0))
+            for family in statistics.families
+            for name, estimate in self.estimates(family).items()
+        }
+        top, bottom = (
+            {name.removeprefix(side): estimates.pop(name) for name in list(estimates) if name.startswith(side)}
+            for side in ("top ", "bottom ")
+        )
+        for fraction, share in top.items():
+            if float(fraction) * domain.rows < tuned.MIN_ROWS:  # Then it says nothing of the tail that was missed.
+                top[fraction] = share.without_interval()
+        entropy = normalized = None
+        if statistics.entropy is not None:
+            entropy, greatest = self._entropy(statistics.entropy), attempt(partial(indexes.greatest_entropy, options.categories))
+            normalized = _without_gradient(greatest) if isinstance(greatest, Undefined) else entropy.times(1 / greatest)
+        curve = attempt(lambda: Curve.sampled("lorenz", PICTURE_SHARES, lorenz.shares_below(PICTURE_SHARES)))
+        return Summary(
+            rows=domain.rows,
+            effective_units=self.effective_units,
+            negative_values=negative,
+            zero_values=not_positive - negative,
+            top_shares=top,
+            lorenz=bottom,
+            corrected_gini=_corrected(domain, estimates["gini"]) if domain.rows <= _SMALL_SAMPLE else None,
+            concentration_index=estimates.pop("concentration_index", None),
+            entropy=entropy and entropy.within(0, math.inf),
+            normalized_entropy=normalized and normalized.within(0, 1),
+            lorenz_curve=curve if isinstance(curve, Curve) else None,
+            **estimates,
+        )
+
+    def _plain_intervals(self, statistics: Linearized) -> list[Estimate]:
+        if self.units < 2:
+            return list(map(Estimate.bare, statistics.values.tolist()))
+        with np.errstate(all="ignore"):  # A high power of the incomes can overflow.
+            estimates = self._moments.variance_function(statistics, tuned.INEQUALITY).intervals(statistics.values)
+        return [found if found.is_finite else Estimate.bare(found.value) for found in estimates]
+
+    def _entropy(self, statistic: Linearized) -> Estimate:
+        (entropy,) = self._intervals(statistic)
+        if entropy.high is None or self._people < tuned.MIN_UNITS or self.domain.rows < tuned.MIN_ROWS:
             return entropy.without_interval()
-        # A sample's entropy falls short by a chi-square over 2n, which no derivative shows.
-        freedom = len(counts) - 1
-        return replace(entropy, high=entropy.high + (freedom + Z * math.sqrt(2 * freedom) + 2) / people / 2)
+        # A sample's entropy falls short by a chi-square over 2n (Miller 1955), which no derivative shows.
+        df = next(iter(statistic.terms)).cells.groups - 1
+        return replace(entropy, high=entropy.high + (df + Z * math.sqrt(2 * df) + 2) / self._people / 2)
 
 
-def attempt(make: Callable[[], Measured]) -> Measured:
-    try:
-        return make()
-    except Undefined as reason:
-        return Estimate.undefined(str(reason))
-    except ArithmeticError:
-        return Estimate.bare(math.inf)
+def _without_gradient(measure: float | Undefined) -> Estimate:
+    return Estimate.undefined(str(measure)) if isinstance(measure, Undefined) else Estimate.bare(measure)
+
+
+@cache
+def _range(name: str, has_negatives: bool) -> tuple[float, float]:
+    """Return the values that a measure can take."""
+    kind, _, fraction = name.partition(" ")
+    # Negative values let a share fall below nothing, or rise above the whole.
+    nothing, whole = (-math.inf, math.inf) if has_negatives else (0.0, 1.0)
+    return {
+        "mean": (nothing, math.inf),
+        "gini": (0.0, whole),
+        "hoover": (0.0, whole),
+        "atkinson": (0.0, 1.0),
+        "s80_s20": (1.0, math.inf),
+        "top": (float(fraction or 0), whole),
+        "bottom": (nothing, float(fraction or 0)),
+        "concentration_index": (-whole, whole),
+    }.get(kind, (0.0, math.inf))
+
+
+def _corrected(domain: Domain, gini: Estimate) -> dict[str, Estimate]:
+    if gini.reason is not None:
+        return {"sample": gini, "jackknife": gini}
+    placement = domain.ranked.cells.placement
+    squared_shares = float(placement.cell_sums("n", "n").sum() / domain.lorenz.tally.x[-1] ** 2)
+    return {
+        "sample": _without_gradient(attempt(lambda: gini.value * sample_correction(squared_shares))),
+        "jackknife": _without_gradient(attempt(lambda: domain.lorenz.jackknife_gini(*placement.classes()))),
+    }

@@ -1,25 +1,35 @@
 """From a survey's records to a report on inequality."""
 
-from collections.abc import Iterable
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
 from typing import Any
 
-from qini.core.errors import InputError, within_floats
+import numpy as np
+
+from qini.core.arrays import Vector
+from qini.core.curves import binning_error
+from qini.core.errors import InputError
+from qini.core.moments import Moments, Statistics
 from qini.core.progress import announce
+from qini.core.ranked import Ranked, Ranking
+from qini.core.results import Binned, Estimate
+from qini.core.tally import Rows
+from qini.data.backend import Backend
 from qini.data.options import check_epsilon, check_finite, check_share
-from qini.data.records import Records
-from qini.data.sample import MISSING, ZERO_WEIGHT
-from qini.data.tables import listed, open_roles
-from qini.inequality.contrasts import MOST_COMPARED, Contestant, contrast
-from qini.inequality.decomposition import GroupSplit, split_source
-from qini.inequality.domain import Domain, Wanted
-from qini.inequality.report import Report, Settings, Summary
-from qini.inequality.summary import summarize
-from qini.inequality.survey import Survey
+from qini.data.sample import MISSING, ZERO_WEIGHT, Sample
+from qini.data.tables import listed, load
+from qini.inequality.contrasts import MAX_COMPARED, Compared, contrasts, paired
+from qini.inequality.decomposition import GroupSplit, SourceSplit
+from qini.inequality.domain import Domain, DomainStatistics, Inference, Options, entropy_of_labels
+from qini.inequality.report import Report, Settings, Source, Summary
+
+MAX_GROUPS = 100_000
+REST = "(the rest)"
+
+# A tally is known by the column that it sums, and by what ranks it: a role, or None for the column itself.
+TallyName = tuple[str, str | None]
 
 
-@within_floats
 def evaluate(
     data: Any,
     *,
@@ -72,65 +82,169 @@ def evaluate(
     names = {role: None if name is None else str(name) for role, name in roles.items()}
     settings = Settings(str(values[0]), **names, alpha=alpha, epsilon=epsilon)
     columns = {"value": values, "source": sources, **roles}
-    with open_roles(data, columns) as source:
-        if not isinstance(source, dict):
-            from qini.inequality.in_engine import EngineSurvey, take_census  # Narwhals is slow to import
-        records = Records.of(
-            source if isinstance(source, dict) else take_census(source), drop_missing=drop_missing
-        )
-        survey, measure = Survey.of(records, values, sources), partial(_report, settings, top, records)
-        if isinstance(source, dict):
-            return measure(survey)
-        in_engine = EngineSurvey(source, records, survey)
-        report = in_engine.settle(measure)
-        return replace(report, binned=in_engine.binned(report))
+
+    with load(data, columns, keys=_keys) as (given, backend_of):
+        survey = backend_of(Sample.checked(given, drop_missing=drop_missing))
+        plan = _Plan.of(survey, list(map(str, values)), list(map(str, sources)), alpha, epsilon, top)
+        tallies = dict(zip(plan.rankings, survey.tally(list(plan.rankings.values())), strict=True))
+        estimates = _Estimates.of(plan, tallies)
+        moments = survey.moments(estimates.statistics())
+    return _report(settings, survey.sample, plan.options, estimates, moments)
 
 
-def _report(settings: Settings, top: list[float], records: Records, survey: Survey) -> Report:
-    design, are_several, rank_by = survey.design, len(survey.columns) > 1, (survey.ranked or survey).rank_by
-    summarizer = _Summarizer(Wanted(settings.alpha, settings.epsilon, top, rank_by, survey.category))
-    announce("Measuring")
-    whole, columns = survey.domain(settings.value), {}
-    for name, own in survey.columns.items():
-        domain = whole if name == settings.value else survey.domain(name)
-        columns[name] = summarizer.summarize(domain, own.unit, name if are_several else None)
-    groups = split = None
-    if survey.group is not None:
-        split = GroupSplit(whole, survey.group)
-        groups = summarizer.summarize_groups(survey, settings.value, split)
+def _with_rest(value: Vector, sources: list[Vector]) -> list[Vector]:
+    return [*sources, value - sum(sources[1:], sources[0])] if sources else []
+
+
+def _keys(numbers: Callable[[str], list[Vector]]) -> list[Vector]:
+    return numbers("value") + _with_rest(numbers("value")[0], numbers("source")) + numbers("rank_by")
+
+
+@dataclass(frozen=True)
+class _Plan:
+    """The tallies that a report needs."""
+
+    rankings: dict[TallyName, Ranking[Any]]
+    values: list[str]
+    sources: list[str]
+    groups: list[str]
+    options: Options
+
+    @classmethod
+    def of(
+        cls, survey: Backend[Vector], values: list[str], sources: list[str], alpha: float, epsilon: float, top: list[float]
+    ) -> "_Plan":
+        survey.check_clusters()
+        sample, labels, codes = survey.sample, {"by": list[str](), "category": list[str]()}, {}
+        amounts = [survey.amounts(column) for column in sample.all("value")]
+        for role in labels:
+            for column in sample.all(role):
+                labels[role], of_entries = column.categories()
+                if role == "by" and len(labels[role]) > MAX_GROUPS:
+                    raise InputError(f"{column.name} has {len(labels[role]):,} groups. Merge them into at most {MAX_GROUPS:,}.")
+                codes[role] = survey.labelled(column, of_entries)
+        by, rankings = codes.get("by"), dict[TallyName, Ranking[Vector]]()
+        for name, amount in zip(values, amounts, strict=True):
+            rows = Rows({"y": amount}, survey.weight)
+            rankings[name, None] = Ranking(rows, None, by)
+            for column in sample.all("rank_by"):
+                rankings[name, "rank_by"] = Ranking(rows, survey.vector(column, column.numbers().values), by)
+            if "category" in codes:
+                rankings[name, "category"] = Ranking(rows, codes["category"], by, is_label=True)
+            if by is not None:
+                rankings[name, "by"] = Ranking(rows, by, is_label=True)
+        sources = [*sources, REST] if sources else []
+        parts = _with_rest(amounts[0], [survey.amounts(column) for column in sample.all("source")])
+        for name, part in zip(sources, parts, strict=True):
+            rows = Rows({"y": part}, survey.weight)
+            rankings[name, "source"], rankings[name, "value"] = Ranking(rows, None), Ranking(rows, amounts[0])
+        return cls(rankings, values, sources, labels["by"], Options(alpha, epsilon, top, len(labels["category"])))
+
+
+@dataclass(frozen=True)
+class _Estimates:
+    columns: dict[str, DomainStatistics]
+    groups: dict[str, DomainStatistics]
+    split: GroupSplit | None
+    sources: dict[str, SourceSplit]
+    by_rank: dict[str, Ranked]
+
+    @classmethod
+    def of(cls, plan: _Plan, tallies: dict[TallyName, Ranked]) -> "_Estimates":
+        def measured(name: str, group: int | None = None) -> DomainStatistics:
+            found = (tallies.get((name, key)) for key in (None, "rank_by", "category"))
+            by_value, by_rank, by_label = (tally if tally is None or group is None else tally.domains[group] for tally in found)
+            assert by_value is not None
+            domain = Domain(by_value)
+            return DomainStatistics(
+                domain,
+                domain.measures(plan.options),
+                by_rank and domain.concentration(by_rank),
+                by_label and entropy_of_labels(by_label),
+            )
+
+        announce("Measuring")
+        columns, first = {name: measured(name) for name in plan.values}, plan.values[0]
+        groups = {label: measured(first, place) for place, label in enumerate(plan.groups)}
+        whole, split = columns[first].domain, None
+        if groups:
+            domains = [group.domain for group in groups.values()]
+            split = GroupSplit(columns[first], domains, tallies[first, "by"], plan.options.alpha)
+        sources = {}
+        for name in plan.sources:
+            alone = Domain(tallies[name, "source"])
+            largest, of_whole = (np.abs(domain.lorenz.incomes[[0, -1]]).max() for domain in (alone, whole))
+            if name != REST or largest > 1e-9 * of_whole:  # A smaller rest is rounding error.
+                sources[name] = SourceSplit.of(whole, alone, tallies[name, "value"])
+        by_rank = {name: tallies[name, "rank_by"] for name in plan.values if (name, "rank_by") in tallies}
+        return cls(columns, groups, split, sources, by_rank)
+
+    @property
+    def compared(self) -> dict[str, DomainStatistics]:
+        if len(self.columns) > 1:
+            return self.columns
+        return self.groups if len(self.groups) <= MAX_COMPARED else {}
+
+    def statistics(self) -> Statistics:
+        statistics = Statistics(paired=list(paired(list(self.compared.values()))))
+        for domain in (*self.columns.values(), *self.groups.values()):
+            domain.declare(statistics)
+        statistics.alone += [] if self.split is None else [self.split.family.statistics]
+        for source in self.sources.values():
+            statistics.alone += [source.gini.statistics, source.effects.statistics]
+            statistics.sizes.append(source.alone.sizes)
+        return statistics
+
+
+def _report(settings: Settings, sample: Sample, options: Options, estimates: _Estimates, moments: Moments) -> Report:
+    inferences = {}
+
+    def summary(statistics: DomainStatistics) -> Summary:
+        inferences[statistics.domain] = inference = Inference(statistics.domain, statistics.measures, moments)
+        return inference.summary(statistics, options)
+
+    columns, groups = {name: summary(statistics) for name, statistics in estimates.columns.items()}, {}
+    for place, (label, statistics) in enumerate(estimates.groups.items(), start=1):
+        announce(f"Measuring group {place:,} of {len(estimates.groups):,}")
+        groups[label] = summary(statistics)
+    whole = inferences[estimates.columns[settings.value].domain]
+    compared = {name: Compared(side, inferences[side.domain]) for name, side in estimates.compared.items()}
+    sources = {name: split.source(whole, moments) for name, split in estimates.sources.items()}
+
+    binned: dict[str, Binned] = {}
+    for name, found in _binning_errors(settings, estimates, columns, sources):
+        binned[name] = max(found, binned.get(name, found), key=Binned.severity)
     return Report(
         **vars(columns[settings.value]),
-        rows_dropped=records.sample.left_out[MISSING],
-        rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
-        strata=len(design.sizes),
-        sampling_units=int(design.sizes.sum()),
+        rows_dropped=sample.left_out[MISSING],
+        rows_of_weight_zero=sample.left_out[ZERO_WEIGHT],
+        strata=len(moments.design.sizes),
+        sampling_units=moments.design.units,
         settings=settings,
-        groups=groups,
-        columns=columns if are_several else None,
-        comparisons=contrast(summarizer.contestants) if summarizer.contestants else None,
-        decomposition=None if split is None else split.splits(settings.alpha),
-        sources={name: split_source(whole, own) for name, own in survey.sources.items()} or None,
-        binned={},
+        groups=groups or None,
+        columns=columns if len(columns) > 1 else None,
+        comparisons=contrasts(compared, moments) if compared else None,
+        decomposition=estimates.split and estimates.split.splits(whole, [group.mean for group in groups.values()]),
+        sources=sources or None,
+        binned=binned,
     )
 
 
-class _Summarizer:
-    """Summarizes domains, and keeps the influences of those that are to be compared."""
-
-    def __init__(self, wanted: Wanted) -> None:
-        self._wanted = wanted
-        self.contestants: dict[str, Contestant] = {}
-
-    def summarize(self, domain: Domain, unit: float, compared_as: str | None) -> Summary:
-        if compared_as is None:
-            return summarize(domain, domain.measures(self._wanted), unit)
-        self.contestants[compared_as] = kept = Contestant(domain, dict(domain.measures(self._wanted)))
-        return summarize(domain, kept.measures.items(), unit)
-
-    def summarize_groups(self, survey: Survey, name: str, split: GroupSplit) -> dict[str, Summary]:
-        labels, unit, summaries = survey.labels, survey.columns[name].unit, {}
-        for place, (label, domain) in enumerate(zip(labels, survey.groups(name), strict=True)):
-            announce(f"Measuring group {place + 1:,} of {len(labels):,}")
-            summaries[label] = self.summarize(domain, unit, label if len(labels) <= MOST_COMPARED else None)
-            split.add(place, domain, summaries[label].mean.times(1 / unit))
-        return summaries
+def _binning_errors(
+    settings: Settings, estimates: _Estimates, columns: dict[str, Summary], sources: dict[str, Source]
+) -> Iterator[tuple[str, Binned]]:
+    """Yield each column that an engine put in bins, with how far they can move a Gini or a concentration."""
+    figures: list[tuple[str, Domain, Estimate, str | None, Ranked | None, Estimate | None]] = [
+        (name, estimates.columns[name].domain, column.gini, settings.rank_by, estimates.by_rank.get(name), column.concentration_index)
+        for name, column in columns.items()
+    ]
+    figures += [
+        (name, split.alone, sources[name].gini, settings.value, split.by_total, sources[name].concentration)
+        for name, split in estimates.sources.items()
+    ]
+    for name, domain, gini, ranker, by_rank, concentration in figures:
+        size, bins = abs(domain.mean.value), domain.ranked.bins
+        if bins is not None and gini.reason is None:
+            yield name, Binned.of(len(bins.shares), bins.width_error() / size, gini)
+        if by_rank and by_rank.bins and concentration and concentration.reason is None:
+            yield str(ranker), Binned.of(len(by_rank.bins.shares), binning_error(by_rank) / size, concentration)

@@ -1,4 +1,4 @@
-"""The indexes that are averages over people, and so need no sort."""
+"""The indexes that are averages over people, and so need no sort. See Cowell (2011), "Measuring Inequality"."""
 
 import math
 from collections.abc import Callable
@@ -7,10 +7,9 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, blocks, dot
+from qini.core.arrays import BLOCK, Floats, blocks, dot, in_threads, threads_for
 from qini.core.errors import Undefined
 from qini.core.tally import Rows
-from qini.core.threads import in_threads, threads_for
 
 _STRETCH = 4 * BLOCK
 # A mean this small beside the largest debt is what rounding leaves of zero.
@@ -19,10 +18,10 @@ _ROUNDING = 1e-14
 
 @dataclass(frozen=True)
 class Index:
-    """A row's influence is its share of the weight times `term - centre - elasticity * excess`."""
+    """The influence function at an income is `term - centre - elasticity * (income / mean - 1)`."""
 
     value: float
-    terms: Array | None = None  # None where the value is at a limit, or is all that is wanted
+    terms: Floats | None = None  # None where the value is at a limit, or is all that is wanted
     centre: float = 0.0
     elasticity: float = 0.0  # how much the value falls as the mean alone grows by a fraction
 
@@ -37,39 +36,41 @@ def check_mean(mean: float, least: float) -> float:
 
 @dataclass(frozen=True)
 class Incomes:
-    rows: Rows
+    rows: Rows[Floats]
     mean: float
     least: float
     keeps_terms: bool = True
 
     @classmethod
-    def of(cls, rows: Rows, least: float, most: float, *, keeps_terms: bool = True) -> "Incomes":
-        mean = check_mean(least if least == most else rows.average(rows.value), least)
+    def of(cls, rows: Rows[Floats], least: float, most: float, *, keeps_terms: bool = True) -> "Incomes":
+        mean = check_mean(least if least == most else rows.average(rows.y), least)
         return cls(rows, mean, least, keeps_terms)
 
-    def average(self, terms_of: Callable[["Incomes"], Array]) -> tuple[float, Array | None]:
-        """And the terms, if they are kept. If not, they are made a stretch at a time, in cache."""
+    def average(self, terms_of: Callable[["Incomes"], Floats]) -> tuple[float, Floats | None]:
+        """Return the terms' mean, and the terms if they are kept. If not, they are made a stretch at a time."""
         rows = self.rows
         if self.keeps_terms:
             terms = terms_of(self)
             return rows.average(terms), terms
 
         def part(stretch: slice) -> float:
-            own = terms_of(Incomes(rows[stretch], self.mean, self.least))
-            return float(own.sum()) / len(rows) if rows.weight is None else dot(own, rows.shares[stretch])
+            some = rows.take(stretch)
+            terms = terms_of(Incomes(some, self.mean, self.least))
+            return float(terms.sum()) if some.weight is None else dot(terms, some.weight)
 
-        return sum(in_threads(part, blocks(len(rows), _STRETCH), threads_for(len(rows)))), None
-
-    @cached_property
-    def relative(self) -> Array:
-        return self.rows.value / self.mean
+        weight = rows.size() if rows.weight is None else float(rows.weight.sum())
+        return sum(in_threads(part, blocks(rows.size(), _STRETCH), threads_for(rows.size()))) / weight, None
 
     @cached_property
-    def excess(self) -> Array:
+    def relative(self) -> Floats:
+        return self.rows.y / self.mean
+
+    @cached_property
+    def excess(self) -> Floats:
         return self.relative - 1
 
     @cached_property
-    def logs(self) -> Array:
+    def logs(self) -> Floats:
         with np.errstate(divide="ignore"):
             return np.log(self.relative)
 
@@ -78,14 +79,17 @@ class Incomes:
             raise Undefined("some values are negative")
 
 
-def entropy_terms(incomes: Incomes, alpha: float) -> Array:
-    """Each row's part in the generalized entropy, in the form that is zero at the mean and never below."""
+def entropy_terms(incomes: Incomes, alpha: float) -> Floats:
+    """Return each income's part in the generalized entropy (Shorrocks 1980).
+
+    With r the income over the mean, that is (r^alpha - 1 - alpha (r - 1)) / (alpha (alpha - 1)), which is never below zero.
+    """
     if alpha == 2:
         return incomes.excess**2 / 2
     incomes.refuse_negatives()
     if alpha == 0:
         return incomes.excess - incomes.logs
-    # Two forms of one function, each free of cancellation near its own limit. Zero has a log of -inf.
+    # Two forms of one function, each free of cancellation near its incomes limit. Zero has a log of -inf.
     with np.errstate(over="ignore", invalid="ignore"):
         if alpha < 0.5:
             return (np.expm1(alpha * incomes.logs) / alpha - incomes.excess) / (alpha - 1)
@@ -97,7 +101,7 @@ def entropy_terms(incomes: Incomes, alpha: float) -> Array:
     return terms
 
 
-def entropy_slopes(incomes: Incomes, alpha: float) -> Array:
+def entropy_slopes(incomes: Incomes, alpha: float) -> Floats:
     """The derivatives of `entropy_terms` by relative income."""
     if alpha == 2:
         return incomes.excess
@@ -110,16 +114,17 @@ def generalized_entropy(incomes: Incomes, alpha: float) -> Index:
 
 
 def atkinson(incomes: Incomes, epsilon: float) -> Index:
+    """One less the equally distributed equivalent income over the mean (Atkinson 1970)."""
     incomes.refuse_negatives()
     if epsilon >= 1 and incomes.least == 0:
         return Index(1.0)
     # A strong aversion would overflow the powers of any value below 1.
     pivot = incomes.least if epsilon > 1 else 1.0
 
-    def utility(own: Incomes) -> Array:
+    def utility(incomes: Incomes) -> Floats:
         if epsilon == 1:
-            return own.logs
-        return (own.rows.value if epsilon < 1 else pivot / own.rows.value) ** abs(1 - epsilon)
+            return incomes.logs
+        return (incomes.rows.y if epsilon < 1 else pivot / incomes.rows.y) ** abs(1 - epsilon)
 
     centre, terms = incomes.average(utility)
     if epsilon == 1:
@@ -134,7 +139,8 @@ def atkinson(incomes: Incomes, epsilon: float) -> Index:
 
 
 def hoover(incomes: Incomes) -> Index:
-    value, terms = incomes.average(lambda own: np.maximum(own.excess, 0))
+    """The mean excess over the mean income, as a part of that mean (Hoover 1936)."""
+    value, terms = incomes.average(lambda incomes: np.maximum(incomes.excess, 0))
     if terms is None:
         return Index(value)
     # Those at the mean, but for rounding, sit on a corner and count half.
@@ -142,8 +148,8 @@ def hoover(incomes: Incomes) -> Index:
     return Index(value, terms, value, value + incomes.rows.average(sides) / 2)
 
 
-def shannon(counts: Array) -> float:
-    """The entropy in nats."""
+def shannon(counts: Floats) -> float:
+    """Return the entropy -Σ p log p in nats (Shannon 1948)."""
     if not (total := counts.sum()):
         raise Undefined("all counts are zero")
 
@@ -154,7 +160,7 @@ def shannon(counts: Array) -> float:
     return 0 - sum(in_threads(part, blocks(len(counts), _STRETCH), threads_for(len(counts))))
 
 
-def log_of_shares(shares: Array) -> Array:
+def log_of_shares(shares: Floats) -> Floats:
     """Finite for an empty category too, so that it adds nothing."""
     return np.log(shares + 1e-300)
 

@@ -1,130 +1,83 @@
-"""What is read off the rows in rising order: the Gini, and shares of the total."""
+"""What is read off a tally of rising incomes: the Lorenz curve, shares of the total, and corrected Ginis."""
 
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
-from qini.core.concentration import TOTAL, Lineup, own_lead_and_mean
-from qini.core.curve import area
+from qini.core.arrays import Floats, Ints
+from qini.core.curves import CUMULATIVE, area_gradient
 from qini.core.errors import Undefined
 from qini.core.linearized import Linearized
-from qini.core.results import PICTURE_SHARES, Curve
-from qini.core.tally import Rows
+from qini.core.ranked import Ranked
+from qini.core.tally import Tally
 from qini.inequality.indexes import check_mean
 
 # The top and the bottom share that each ratio compares.
 RATIOS = {"palma": (0.1, 0.4), "s80_s20": (0.2, 0.2)}
 
-
 # With less of the weight or the total than this outside one row, rounding swamps a correction.
-_LEAST_REST = 1e-9
-
-
-class Cut(NamedTuple):
-    """Where a bottom fraction of people runs out."""
-
-    share: float  # of the total, that they hold
-    rows_below: int
-    quantile: float  # the least value that the fraction reaches
-    smooth_quantile: float  # climbing to it from the value before, across one row's weight, as in R's convey
+_MIN_REST = 1e-9
 
 
 @dataclass(frozen=True)
 class Lorenz:
-    lineup: Lineup
-
-    @classmethod
-    def of(cls, rows: Rows) -> "Lorenz":
-        return cls(Lineup.of(-rows.value, rows))
-
-    @classmethod
-    def of_values(cls, rows: Rows) -> "Lorenz":
-        """Quicker, where it does not matter which row is which."""
-        return cls(Lineup.rising(rows)) if rows.weight is None else cls.of(rows)
+    tally: Tally
+    incomes: Floats  # The income of each of its groups.
 
     @cached_property
     def total(self) -> float:
-        """Raises `Undefined` unless it is positive: there are no shares of anything else."""
-        tally = self.lineup.tally
-        check_mean(tally.total[0, -1] / tally.x[-1], self.lineup.rows.value[0])
-        return float(tally.total[0, -1])
+        """Raises `Undefined` unless it is positive, since there are no shares of anything else."""
+        check_mean(self.tally["y"][-1] / self.tally.x[-1], self.incomes[0])
+        return float(self.tally["y"][-1])
 
-    @cached_property
-    def half_mean_difference(self) -> Linearized:
-        return self.lineup.lead().times(-1)
+    def shares_below(self, fractions: Floats) -> Floats:
+        """Return the curve's heights. A person who straddles a cut is split."""
+        return self.tally.at(fractions)["y"] / self.total
 
-    @cached_property
-    def gini(self) -> Linearized:
-        check_mean(self.lineup.mean.value, self.lineup.rows.value[0])
-        return self.half_mean_difference / self.lineup.mean
+    def points(self) -> tuple[Floats, Floats]:
+        return self.tally.x / self.tally.x[-1], self.tally["y"] / self.total
 
-    def gini_value(self) -> float:
-        """Without the work of its influences."""
-        tally, rows = self.lineup.tally, self.lineup.rows
-        lead = own_lead_and_mean(rows)[0] if rows.weight is None else -2 * area(tally.blocks(), TOTAL)[0]
-        return max(0.0, lead * float(tally.x[-1]) / self.total) * (tally.groups > 1)
+    def ordinates(self, ranked: Ranked, fractions: Floats, is_smoothed: Floats) -> Linearized:
+        """Return the heights with their gradients. `ranked` is what the tally came from.
 
-    def shares_below(self, fractions: Array) -> Array:
-        """A person who straddles a cut is split."""
-        return self.lineup.tally.at(fractions).total[0] / self.total
+        With q the quantile at the fraction p and L the height there, the influence function of an income x is
+        (min(x - q, 0) + p q - L x) / total: see Binder and Kovačević (1995). Where it `is_smoothed`, q climbs
+        from the income before across one row's weight, as it does in R's convey.
+        """
+        assert ranked.groups is not None
+        (group, part), counts = self.tally.locate(fractions), ranked.groups.row_counts
+        tied = np.array([counts[place + 1] - counts[place] for place in group.tolist()])
+        reached, before = self.incomes[group], self.incomes[np.maximum(group - 1, 0)]
+        quantiles = np.where(is_smoothed, before + np.minimum(1, part * tied) * (reached - before), reached)
+        heights, points = self.shares_below(fractions), np.array(sorted({0, *group.tolist(), self.tally.groups}))
+        is_below = points[:-1] < group[:, None]
+        table = [quantiles[:, None] * (fractions[:, None] - is_below), is_below - heights[:, None]]
+        return Linearized.of(ranked.merged(points), heights, np.stack(table, axis=1)[:, :, None] / self.total)
 
-    def curve(self, unit: float = 1.0, *, generalized: bool = False, is_last_use: bool = False) -> Curve:
-        """On its last use, the tally's memory is taken over."""
-        tally, values = self.lineup.tally, self.lineup.rows.value
-        divisors = np.array([tally.x[-1], tally.x[-1] if generalized else self.total])[:, None]
-        people, held = np.divide(tally.sums[:, 0], divisors, out=tally.sums[:, 0] if is_last_use else None)
-        thresholds = (values if tally.groups == len(values) else values[self.lineup.last_places]) * unit
-        if generalized:
-            return Curve("generalized_lorenz", people, held * unit, thresholds)
-        return Curve("lorenz", people, held, thresholds)
+    def jackknife_gini(self, group: Ints, weight: Floats, rows: Floats) -> float:
+        """Correct the Gini for bias by leaving out each row in turn (Quenouille 1956), with no new sort.
 
-    def sampled(self) -> Curve | None:
-        """For a picture, if there is a total to have shares of."""
-        with suppress(Undefined):
-            return Curve.sampled("lorenz", PICTURE_SHARES, self.shares_below(PICTURE_SHARES))
-        return None
-
-    def cuts(self, fractions: list[float]) -> dict[float, Cut]:
-        rows, last_places, wanted = self.lineup.rows, self.lineup.last_places, np.array(fractions)
-        group, part = self.lineup.tally.locate(wanted)
-        first, stop = np.where(group, last_places[group - 1] + 1, 0), last_places[group] + 1
-        tied = (
-            stop - first
-            if rows.counts is None
-            else [rows.count(slice(*own)) for own in zip(first, stop, strict=True)]
-        )
-        value, before = rows.value[first], rows.value[np.maximum(first - 1, 0)]
-        smooth = before + np.minimum(1, part * tied) * (value - before)
-        figures = (own.tolist() for own in (self.shares_below(wanted), first, value, smooth))
-        return dict(zip(fractions, map(Cut, *figures), strict=True))
-
-    def jackknife_gini(self) -> float:
-        """Corrected for bias by leaving out each row in turn, without sorting again."""
-        gini, rows = self.gini, self.lineup.rows
-        count, alike = rows.count(), 1 if rows.alike is None else rows.alike
-        people = rows.shares / alike
-        income = people * rows.value / self.lineup.mean.value
-        rest = (1 - people) * (1 - income)
-        if count < 2 or rest.min() < _LEAST_REST:
+        The rows come in classes, each in one `group`, of this total `weight` and number of `rows`.
+        """
+        whole, count, income = self.tally.x[-1], round(float(rows.sum())), self.incomes[group]
+        mean, (area, gradient) = self.total / whole, area_gradient(self.tally, CUMULATIVE)
+        gini, people = -2 * area / mean, weight / rows / whole
+        held = people * income / mean
+        rest = (1 - people) * (1 - held)
+        if count < 2 or rest.min() < _MIN_REST:
             raise Undefined("leaving out one row can leave almost no weight, or no positive total")
-        without = (gini.value * (1 - people - income) - gini.influence / alike) / rest
-        return gini.value - (count - 1) / count * float((alike * (without - gini.value)).sum())
+        by_weight, by_total = gradient[:, 0, group]
+        influence = -2 * (by_weight + by_total * income) * people * whole / mean - gini * (held - people)
+        without = (gini * (1 - people - held) - influence) / rest
+        return float(gini - (count - 1) / count * (rows @ (without - gini)))
 
 
-def sample_correction(rows: Rows) -> float:
-    """n / (n - 1), in the form that does not depend on the scale of any weights."""
-    alike = (
-        1 / len(rows)
-        if rows.weight is None
-        else dot(rows.shares, rows.shares / (1 if rows.alike is None else rows.alike))
-    )
-    if alike > 1 - _LEAST_REST:
+def sample_correction(squared_shares: float) -> float:
+    """Return n / (n - 1), given the sum of the rows' squared shares of the weight, which is 1 / n if equal."""
+    if squared_shares > 1 - _MIN_REST:
         raise Undefined("one row holds all the weight or nearly, so there is no sample size to correct for")
-    return float(1 / (1 - alike))
+    return 1 / (1 - squared_shares)
 
 
 def check_bottom(share: float, fraction: float) -> None:

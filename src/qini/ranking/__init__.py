@@ -1,7 +1,7 @@
 """How well a score ranks events or amounts: AUC, Gini and KS, and their curves."""
 
 from qini.ranking.evaluation import evaluate
-from qini.ranking.measures import (
+from qini.ranking.metrics import (
     auc,
     gains_curve,
     gini,

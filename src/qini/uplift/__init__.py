@@ -2,7 +2,7 @@
 
 from qini.uplift.assignment import assign
 from qini.uplift.evaluation import evaluate
-from qini.uplift.measures import (
+from qini.uplift.metrics import (
     autoc,
     qini_coefficient,
     qini_curve,
@@ -16,7 +16,7 @@ from qini.uplift.offer_decision import OffersDecision
 from qini.uplift.offers import OffersReport, evaluate_offers
 from qini.uplift.reference import reference_population
 from qini.uplift.report import Decision, Model, Plan, Report
-from qini.uplift.sizing import SampleSize, plan
+from qini.uplift.power import SampleSize, plan
 
 __all__ = [
     "Decision",

@@ -1,32 +1,36 @@
 """The main job: from an experiment with model scores to a decision."""
 
-import math
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from itertools import combinations
 from typing import Any
 
-from qini.core.cells import compare_statistics
-from qini.core.errors import InputError, within_floats
-from qini.core.intervals import p_value
+import numpy as np
+
+from qini.core import tuned
+from qini.core.arrays import Vector
+from qini.core.inference import comparisons
+from qini.core.linearized import Linearized, total
+from qini.core.moments import Moments, Statistics
 from qini.core.progress import announce
-from qini.core.results import Binned
-from qini.data.experiment import check_experiment
+from qini.core.ranked import Coarsening, Ranking
+from qini.core.results import Comparison
+from qini.data.arms import check_experiment
 from qini.data.options import check_audience, check_number, check_share
 from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
-from qini.data.tables import listed, open_roles
-from qini.uplift.checklist import against_training, checklist
-from qini.uplift.conventions import CONVENTIONS, NORMALIZATIONS
-from qini.uplift.decision import Choice
-from qini.uplift.leaks import OR_A_LEAK, leak_fault
-from qini.uplift.rate import DEFINITIONS
-from qini.uplift.report import Check, Model, Report, Terms, Trial
-from qini.uplift.scoring import Measured, Scorer
-from qini.uplift.sizing import with_people_to_settle
-from qini.uplift.views import Views
-from qini.uplift.volumes import cuts_to_expect
+from qini.data.tables import listed, load
+from qini.uplift.checklist import against_training
+from qini.uplift.coefficients import CONVENTIONS, QINI, Divisors, area_integrals, area_of
+from qini.uplift.decision import PolicySelection, gains_at_share
+from qini.uplift.diagnostics import imbalance_fault, leak_fault
+from qini.uplift.estimators import GRID, Forms, next_forms, rankings
+from qini.uplift.experiment import Experiment, arm_terms, checked
+from qini.uplift.model import ModelStatistics
+from qini.uplift.power import with_people_to_settle
+from qini.uplift.rate import DEFINITIONS, Rate
+from qini.uplift.report import Check, Report, Terms, Trial
 
 
-@within_floats
 def evaluate(
     data: Any,
     *,
@@ -94,110 +98,114 @@ def evaluate(
         "validation": validation,
     }
     columns = {"outcome": outcome, "treatment": treatment, "score": scores, **roles}
-    with open_roles(data, columns, labels=("treatment", "validation")) as source:
-        if not isinstance(source, dict):
-            from qini.uplift.in_engine import EngineViews, take_census  # Narwhals is slow to import
-        given = source if isinstance(source, dict) else take_census(source)
-        experiment = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
-        terms = Terms(cost, value, share, audience or float(experiment.sample.count()))
-        if not math.isfinite(terms.break_even / experiment.outcome_unit):
-            raise InputError(
-                "cost is too large beside value to compute with. State both in the same currency."
-            )
-        names = {role: None if name is None else str(name) for role, name in roles.items()}
-        names |= {"outcome": str(outcome), "treatment": str(treatment)}
-        report = partial(_report, list(map(str, scores)), names, terms)
-        parts = [experiment] if experiment.training is None else [experiment, experiment.training]
-        if isinstance(source, dict):
-            return report(*map(Views, parts))
-        views = [EngineViews(source, part, cuts_to_expect(share)) for part in parts]
-        return views[0].inquiry.settle(lambda: report(*views), *(own.inquiry for own in views[1:]))
+    names = {role: None if name is None else str(name) for role, name in columns.items() if role != "score"}
+
+    with load(data, columns, keys=_scores, totals=arm_terms, **POSITIVE) as (given, backend_of):
+        sample, training = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
+        experiment = checked(backend_of(sample))
+        estimates = _Estimates.of(experiment, list(map(str, scores)), share)
+        moments = experiment.data.moments(estimates.statistics())
+        overfitting = {} if training is None else _against(checked(backend_of(training)), estimates, moments)
+    terms = Terms(cost, value, share, audience or float(sample.count()))
+    return _report(experiment, names, terms, estimates, moments, overfitting)
+
+
+def _scores(numbers: Callable[[str], list[Vector]]) -> list[Vector]:
+    return numbers("score")
+
+
+@dataclass(frozen=True)
+class _Estimates:
+    models: dict[str, ModelStatistics]
+    at_share: dict[str, Linearized]  # Each model's gain at a stated volume.
+    weight: Linearized
+
+    @classmethod
+    def of(cls, experiment: Experiment[Vector], names: list[str], share: float | None) -> "_Estimates":
+        integrals = Forms(area_integrals(experiment.rows.is_binary), {}, {"rate": Rate(experiment.aipw).integral})
+        wanted = [ranking for score in experiment.scores for ranking in rankings(experiment, score, share, integrals)]
+        tallies, models, divisors = experiment.data.tally(wanted), dict[str, ModelStatistics](), None
+        for name in names:
+            announce(f"Measuring {name}, {len(models) + 1} of {len(names)}")
+            forms = next_forms(experiment, tallies)
+            divisors = divisors or Divisors.of(forms.curves)
+            models[name] = ModelStatistics.of(experiment, forms, divisors, share)
+        cut_offs = {name: model.cut_offs for name, model in models.items()}
+        return cls(models, gains_at_share(cut_offs, share), total(forms.curves, "n"))
+
+    @property
+    def areas(self) -> dict[str, Linearized]:
+        """The Qini areas, on which rankings are tested."""
+        return {name: model.coefficients.areas[QINI] for name, model in self.models.items()}
+
+    def statistics(self) -> Statistics:
+        statistics = Statistics(paired=[list(self.areas.values()), list(self.at_share.values())], total_weight=self.weight)
+        for model in self.models.values():
+            model.declare(statistics)
+        return statistics
+
+
+def _against(training: Experiment[Vector], estimates: _Estimates, moments: Moments) -> dict[str, Check]:
+    """Check each model's Qini on the validation rows against that on the training rows."""
+    coarsening = Coarsening(area_integrals(is_binary=False), np.ones(1), GRID)
+    tallies = list(training.data.tally([Ranking(training.curves, score, None, coarsening) for score in training.scores]))
+    areas = list(map(area_of, tallies))
+    of_training = training.data.moments(Statistics(alone=areas, total_weight=total(tallies[0], "n")))
+    return {
+        name: against_training((before, of_training), (after, moments))
+        for before, (name, after) in zip(areas, estimates.areas.items(), strict=True)
+    }
 
 
 def _report(
-    scores: list[str], names: dict[str, Any], terms: Terms, views: Views, training: Views | None = None
+    experiment: Experiment[Vector],
+    names: dict[str, Any],
+    terms: Terms,
+    estimates: _Estimates,
+    moments: Moments,
+    overfitting: dict[str, Check],
 ) -> Report:
-    scorer, unit, propensity, measured = Scorer(views), views.unit, names["propensity"], {}
-    for place, name in enumerate(scores):
-        announce(f"Measuring {name}, {place + 1} of {len(scores)}")
-        measured[name] = scorer.measure(place, terms.share)
-    checks = {name: checklist(model.bands, unit) for name, model in measured.items()}
-    if training is not None:
-        earlier, units = Scorer(training), (training.unit, unit)
-        for place, name in enumerate(scores):
-            checks[name]["training"] = against_training(
-                earlier.qini_area(place), measured[name].qini_area, units
-            )
-    unbalanced = [name for name, model in measured.items() if model.is_unbalanced]
-    leaking = [name for name, model in measured.items() if model.is_leaking]
-    fault = leak_fault(leaking) if leaking else _imbalance(unbalanced, propensity)
-
     announce("Comparing plans and models")
-    (control_rows, treated_rows), left_out = views.arm_counts, views.experiment.sample.left_out
-    volumes = {name: model.volumes for name, model in measured.items()}
-    choice = Choice(volumes, unit, terms, control_rows + treated_rows, fault)
-
-    errors = {name: views.binning_error(place) for place, name in enumerate(scores)}
-    comparisons = compare_statistics({name: model.qini_area for name, model in measured.items()}, unit)
+    sample, found = experiment.data.sample, estimates.models
+    unbalanced = [name for name, model in found.items() if model.balance.rejects(moments, len(found))]
+    leaking = [name for name, model in found.items() if model.is_leaking]
+    fault = leak_fault(leaking) if leaking else imbalance_fault(unbalanced, names["propensity"]) if unbalanced else None
+    rows, treated_rows = sample.count(), sample.count(experiment.is_treated)
+    selection = PolicySelection({name: model.cut_offs for name, model in found.items()}, moments, terms, rows, fault)
+    models = {
+        name: model.model(moments, selection.plans_of(name), {"training": overfitting[name]} if overfitting else {})
+        for name, model in found.items()
+    }
+    binned = {name: model.binned(models[name].qini["unscaled"]) for name, model in found.items()}
     return Report(
-        rows=control_rows + treated_rows,
-        rows_dropped=left_out[MISSING],
-        rows_of_other_arms=left_out[OTHER_ARM],
-        rows_of_weight_zero=left_out[ZERO_WEIGHT],
-        rows_of_training=left_out[TRAINING],
-        decision=choice.decision(),
+        rows=rows,
+        rows_dropped=sample.left_out[MISSING],
+        rows_of_other_arms=sample.left_out[OTHER_ARM],
+        rows_of_weight_zero=sample.left_out[ZERO_WEIGHT],
+        rows_of_training=sample.left_out[TRAINING],
+        decision=selection.decision(estimates.at_share),
         terms=terms,
         experiment=Trial(
             **names,
-            clusters=views.clusters.count if views.clusters else None,
+            clusters=moments.design.units if moments.design.has_clusters else None,
             unbalanced_scores=unbalanced,
             leaking_scores=leaking,
-            outcome_is_binary=views.is_binary,
+            outcome_is_binary=experiment.rows.is_binary,
             treated_rows=treated_rows,
-            control_rows=control_rows,
-            treated_mean=views.arm_means[1] * unit,
-            control_mean=views.arm_means[0] * unit,
-            average_uplift=choice.average_uplift(),
+            control_rows=rows - treated_rows,
+            treated_mean=experiment.arm_means[1],
+            control_mean=experiment.arm_means[0],
+            average_uplift=selection.average_uplift(),
         ),
-        models={name: _model(name, model, choice, checks[name], unit) for name, model in measured.items()},
-        comparisons=with_people_to_settle(comparisons, control_rows + treated_rows),
+        models=models,
+        comparisons=with_people_to_settle(_compared(estimates.areas, moments), rows),
         conventions={name: convention.definition for name, convention in CONVENTIONS.items()} | DEFINITIONS,
-        binned={
-            name: Binned.of(*own, measured[name].coefficients["unscaled"])
-            for name, own in errors.items()
-            if own
-        },
+        binned={name: bins for name, bins in binned.items() if bins},
     )
 
 
-def _imbalance(scores: list[str], propensity: str | None) -> str | None:
-    if not scores:
-        return None
-    if propensity is not None:
-        cause = f"who was treated does not fit {propensity}: it must be each row's chance of the treated arm"
-    else:
-        cause = (
-            f"the treated share varies with {' and '.join(scores)}, so treatment was not assigned with one "
-            "chance for all: give each row's propensity, or the clusters that were assigned"
-        )
-    return f"{cause}; {OR_A_LEAK}"
-
-
-def _model(name: str, measured: Measured, choice: Choice, checks: dict[str, Check], unit: float) -> Model:
-    best_plan, plans = choice.plans_of(name)
-    return Model(
-        qini={normalization: measured.coefficients[normalization] for normalization in NORMALIZATIONS},
-        uplift_auc=measured.coefficients["uplift_auc"],
-        rate_qini=measured.rate_qini,
-        autoc=measured.autoc,
-        toc=measured.toc,
-        p_value=p_value(measured.qini_area.value, measured.qini_area.noise),
-        best_plan=best_plan,
-        plans=plans,
-        bands=measured.bands.listed(unit),
-        checks=checks,
-        distinct_scores=measured.distinct_scores,
-        score_percentiles=measured.score_percentiles,
-        qini_curve=measured.qini_curve,
-        qini_band=measured.qini_band,
-    )
+def _compared(areas: dict[str, Linearized], moments: Moments) -> list[Comparison]:
+    variances, tests = {name: moments.variance(area).item() for name, area in areas.items()}, {}
+    for (a, b), function in zip(combinations(areas, 2), moments.gaps(list(areas.values()), tuned.QINI_AREA), strict=True):
+        (tests[a, b],) = function.tests(areas[a].values - areas[b].values, variances[a])
+    return comparisons(tests)

@@ -1,14 +1,15 @@
 """The decision on several offers: how far along the order of steps to go, within each budget."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Ints
 from qini.core.results import Estimate
 from qini.uplift.plans import Plans
 from qini.uplift.report import Bet, Verdict, no_bet
-from qini.uplift.volumes import TOO_THIN
+from qini.uplift.estimators import TOO_THIN
 
 _REASONS = {
     "target": "Some spending within the budget is shown to pay.",
@@ -52,7 +53,7 @@ class StoppingPoints:
     value: float | None  # of one unit of the outcome, if it is the same for all
 
     def decision(self, most: float) -> OffersDecision:
-        """Within this share of the full cost."""
+        """Decide within this share of the full cost."""
         plans, costs = self.plans, np.array([self.full_cost])
         among = plans.tried[plans.shares[plans.tried] <= most]
         if not len(among):
@@ -68,19 +69,23 @@ class StoppingPoints:
             spend=Estimate.exact(plan.spend),
             extra_outcomes=Estimate.undefined("gains are measured in value, which differs between people")
             if self.value is None
-            else plans.profit(best, 0).times(self.audience / self.value),
+            else plans.expected_profits(0)[best].times(self.audience / self.value),
             verdict=verdict,
             reason=_REASONS[verdict],
             plan=plan,
             proven_plan=proven,
         )
 
-    def _best_of(self, among: Array) -> OffersPlan | None:
+    @cached_property
+    def _profits(self) -> list[Estimate]:
+        return self.plans.expected_profits(self.full_cost)
+
+    def _best_of(self, among: Ints) -> OffersPlan | None:
         if not len(among):
             return None
         return self._plan(self.plans.best_bets(np.array([self.full_cost]), among)[0].item())
 
     def _plan(self, plan: int) -> OffersPlan:
         spend = float(self.plans.shares[plan]) * self.full_cost * self.audience
-        profit = self.plans.profit(plan, self.full_cost).times(self.audience)
+        profit = self._profits[plan].times(self.audience)
         return OffersPlan(spend, *self.cut_offs[plan], profit)

@@ -1,39 +1,34 @@
 """Several treatments: who gets which offer at each budget, and whether a mix beats the best single offer."""
 
-import math
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
-from qini.core.cells import Sampling
-from qini.core.clusters import Clusters
-from qini.core.compare import judge_gap
-from qini.core.design import FEWEST_UNITS, Caution, Design
-from qini.core.errors import InputError, within_floats
-from qini.core.intervals import ALPHA, Noise, holm, interval, p_value
-from qini.core.linearized import Linearized
-from qini.core.outline import Outline
+from qini.core import tuned
+from qini.core.arrays import Floats
+from qini.core.design import UnitSizes
+from qini.core.errors import InputError
+from qini.core.inference import ALPHA, holm
+from qini.core.linearized import Linearized, total
+from qini.core.moments import Moments, Statistics
 from qini.core.results import Estimate, Result
-from qini.core.sort import number_values
-from qini.core.tally import Order, Rows
-from qini.data.columns import Column
-from qini.data.names import title
+from qini.data.arms import check_experiment
+from qini.data.memory import Memory
 from qini.data.offers import Amount, OfferTrial, check_offers
 from qini.data.options import check_audience, check_number
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
-from qini.uplift.balance import CUTS, Lot
-from qini.uplift.leaks import OR_A_LEAK, is_leaking, leak_fault
+from qini.uplift.diagnostics import BALANCE_CUTS, OR_A_LEAK, BalanceTest, is_leaking, leak_fault
+from qini.uplift.estimators import TOO_THIN, Forms, next_forms, rankings
+from qini.uplift.experiment import Experiment
+from qini.uplift.gain_curve import GainCurve, People
 from qini.uplift.offer_decision import OffersDecision, StoppingPoints
 from qini.uplift.plans import Plans
 from qini.uplift.shift import percentiles
-from qini.uplift.upgrades import Path, Steps
-from qini.uplift.volumes import FEWEST_ROWS, GRID, TOO_THIN, with_shares
+from qini.uplift.upgrades import Steps
 
-MOST_BUDGETS = 200
-_CAUTION = Caution(padding=2.0, drift=0.25)
+MAX_BUDGETS = 200
 
 
 @dataclass(frozen=True)
@@ -77,7 +72,6 @@ class OffersReport(Result):
     allocations: list[Allocation]
 
 
-@within_floats
 def evaluate_offers(
     data: Any,
     *,
@@ -120,23 +114,19 @@ def evaluate_offers(
     """
     roles = {"outcome": outcome, "treatment": treatment, "weight": weight, "cluster": cluster}
     trial = check_offers(data, roles, control, (scores, costs, value), propensity, mu, drop_missing)
-    records, offers = trial.records, list(map(str, scores))
-    audience = len(records) if audience is None else check_audience(audience)
+    sample, offers = trial.sample, list(map(str, scores))
+    audience = float(sample.count()) if audience is None else check_audience(audience)
     if not (trial.menu.rewards > 0).any():
         raise InputError("No score is above zero, so no offer is worth anything. Give predicted uplifts.")
-    curves = _Curves(trial, offers)
-    if budgets is None:
-        budgets = curves.mixed.full_cost * audience * np.arange(1, 11) / 10
-    amounts = budgets if isinstance(budgets, Iterable) else [budgets]
-    totals = sorted(
-        {check_number("budget", amount, hint="Give a total over the audience") for amount in amounts}
-    )
-    if not 0 < len(totals) <= MOST_BUDGETS:
-        raise InputError(f"budgets holds {len(totals):,} amounts. Give from 1 to {MOST_BUDGETS}.")
+    totals = None if budgets is None else _checked_budgets(budgets)
+
+    estimates = _Estimates.of(trial, offers, None if totals is None else totals / audience)
+    moments = estimates.people.data.moments(estimates.statistics())
+    totals = estimates.mixed.budgets * audience if totals is None else totals
+    allocations = _allocations(estimates, moments, totals, audience, None if isinstance(value, str) else float(value))
 
     faults = {offer: _faults(trial, place) for place, offer in enumerate(offers)}
     unbalanced, leaking = ([offer for offer in offers if faults[offer][kind]] for kind in range(2))
-    allocations = curves.allocations(totals, audience, None if isinstance(value, str) else float(value))
     if unbalanced or leaking:
         reason = (
             leak_fault([f"the score for {offer}" for offer in leaking])
@@ -147,16 +137,14 @@ def evaluate_offers(
         withheld = _recommending(OffersDecision.withheld(reason))
         allocations = [replace(_unmeasured(allocation, reason), **withheld) for allocation in allocations]
     return OffersReport(
-        rows=len(records),
-        rows_dropped=records.sample.left_out[MISSING],
-        rows_of_other_arms=records.sample.left_out[OTHER_ARM],
-        rows_of_weight_zero=records.sample.left_out[ZERO_WEIGHT],
+        rows=sample.count(),
+        rows_dropped=sample.left_out[MISSING],
+        rows_of_other_arms=sample.left_out[OTHER_ARM],
+        rows_of_weight_zero=sample.left_out[ZERO_WEIGHT],
         decision=allocations[-1].decision,
-        audience=float(audience),
+        audience=audience,
         scores={str(arm): name for arm, name in scores.items()},
-        score_percentiles={
-            str(name): percentiles(records.numbers(title("score", name)).values) for name in scores.values()
-        },
+        score_percentiles={str(name): percentiles(sample.named("score", name).amounts()) for name in scores.values()},
         costs={str(arm): _plain(costs[arm]) for arm in scores},
         value=_plain(value),
         unbalanced_offers=unbalanced,
@@ -164,115 +152,104 @@ def evaluate_offers(
     )
 
 
-class _Curves:
-    """The gain curve of all offers together, and that of each alone."""
+def _checked_budgets(budgets: float | Iterable[float]) -> Floats:
+    amounts = budgets if isinstance(budgets, Iterable) else [budgets]
+    totals = {check_number("budget", amount, hint="Give a total over the audience") for amount in amounts}
+    if not 0 < len(totals) <= MAX_BUDGETS:
+        raise InputError(f"budgets holds {len(totals):,} amounts. Give from 1 to {MAX_BUDGETS}.")
+    return np.array(sorted(totals))
 
-    def __init__(self, trial: OfferTrial, offers: list[str]) -> None:
-        menu, shares = trial.menu, trial.records.rows(trial.outcome).shares
-        effects = _effect_scores(trial, shares) * menu.value
-        self._offers, self._everyone = offers, trial.records.design().part()
-        self._people, self._count = self._everyone.totals(shares), len(shares)
-        self.mixed = Path(Steps.of(menu.rewards, menu.costs), effects, shares, self._everyone)
-        self._alone = {offers[0]: self.mixed} if len(offers) == 1 else {}
+
+@dataclass(frozen=True)
+class _Estimates:
+    """The gain curve of all offers together, and that of the best single offer at each budget."""
+
+    people: People
+    offers: list[str]
+    mixed: GainCurve
+    stops: Floats
+    gains: Linearized  # at those stops
+    best_singles: list[str]
+    single_gains: Linearized
+
+    @classmethod
+    def of(cls, trial: OfferTrial, offers: list[str], budgets: Floats | None) -> "_Estimates":
+        people, menu = People.of(trial), trial.menu
+        mixed = GainCurve(people, Steps.of(menu.rewards, menu.costs), budgets)
+        stops = mixed.stops()
+        gains = mixed.gains(stops)
+        singles = {offers[0]: gains[stops.searchsorted(mixed.reach)]} if len(offers) == 1 else {}
         for place, offer in enumerate(offers):
-            if offer not in self._alone and (menu.rewards[place] > 0).any():
+            if offer not in singles and (menu.rewards[place] > 0).any():
                 steps = Steps.of(menu.rewards[[place]], menu.costs[[place]])
-                self._alone[offer] = Path(steps, effects[[0, place + 1]], shares, self._everyone)
-        # How many equally weighted rows, and clusters, the thinnest arm is worth.
-        by_arm = [shares * (trial.arm == arm) for arm in range(len(offers) + 1)]
-        self._rows = min(map(Design.of(len(shares)).part().effective_count, by_arm))
-        self._clusters = (
-            math.inf
-            if trial.records.sample.column("cluster") is None
-            else min(self._everyone.effective_count(self._everyone.totals(own)) for own in by_arm)
+                alone = GainCurve(people, steps, mixed.budgets, place + 1)
+                singles[offer] = alone.gains(alone.reach)
+        best = [list(singles)[place] for place in np.argmax([family.values for family in singles.values()], axis=0)]
+        single_gains = Linearized.stack([singles[offer][budget] for budget, offer in enumerate(best)])
+        return cls(people, offers, mixed, stops, gains, best, single_gains)
+
+    def statistics(self) -> Statistics:
+        families = [self.gains, self.single_gains]
+        cells = [gradient.cells for family in families for gradient in family.terms]
+        return Statistics(joint=families, coarse=cells, total_weight=total(self.people.ranked, "n"))
+
+    def smallest_share(self) -> float:
+        """Return the least share of people in which every arm is thick enough to measure."""
+        data, arm = self.people.data, self.people.arm
+        weight = np.ones(len(arm)) if data.weight is None else data.weight
+        sums, squares = np.bincount(arm, weight), np.bincount(arm, weight * weight)
+        if data.clusters is not None:
+            by_cluster = np.bincount(data.clusters * len(sums) + arm, weight, (data.clusters.max() + 1) * len(sums))
+            if UnitSizes.of(by_cluster.reshape(-1, len(sums)).T).effective.min() < tuned.MIN_UNITS:
+                return np.inf
+        return tuned.MIN_ROWS / float(((1 + 1e-9) * sums**2 / squares).min())
+
+
+def _allocations(estimates: _Estimates, moments: Moments, budgets: Floats, audience: float, value: float | None) -> list[Allocation]:
+    mixed, stops, gains, singles = estimates.mixed, estimates.stops, estimates.gains, estimates.single_gains
+    rules, smallest = mixed.rules(stops, estimates.offers), estimates.smallest_share()
+    is_usable = np.array([sum(shares.values()) >= smallest for shares, _, _ in rules])
+    function = moments.variance_function(gains, tuned.UPLIFT)
+
+    # Taking every step comes first among the plans, as treating everyone does.
+    kept = np.append(len(stops) - 1, np.flatnonzero(is_usable[:-1]))
+    tried = np.flatnonzero((stops[kept] <= mixed.reach.max()) & is_usable[-1])
+    covariance = moments.covariance([gains])[np.ix_(kept, kept)]
+    plans = Plans(np.zeros(len(kept), np.int64), stops[kept], gains.values[kept], covariance, function[kept], tried)
+    rows = estimates.people.data.sample.count()
+    points = StoppingPoints(plans, [rules[stop] for stop in kept], mixed.full_cost, audience, rows, value)
+
+    at, spends = stops.searchsorted(mixed.reach), mixed.reach * mixed.full_cost
+    of_mix, gaps = function[at].intervals(gains.values[at]), gains[at] - singles
+    of_singles = moments.variance_function(singles, tuned.UPLIFT).intervals(singles.values)
+    leads = moments.variance_function(gaps, tuned.UPLIFT).tests(gaps.values, float(function.variance[at].min()))
+    of_leads = holm(np.where(is_usable[at], [p_value for _, p_value in leads], 1.0).tolist())
+    of_profits = holm(np.where(is_usable[at], function[at].p_values(gains.values[at] - spends), 1.0).tolist())
+    allocations = []
+    for place, stop in enumerate(at.tolist()):
+        (shares, threshold, part), spend, lead = rules[stop], float(spends[place]) * audience, leads[place][0]
+        allocation = Allocation(
+            budget=float(budgets[place]),
+            **_recommending(points.decision(stops[stop])),
+            spend=spend,
+            shares=shares,
+            threshold=threshold,
+            taken_at_threshold=part,
+            gain=of_mix[place].times(audience),
+            profit=of_mix[place].times(audience, plus=-spend),
+            profit_p_value=of_profits[place],
+            best_single_offer=estimates.best_singles[place],
+            gain_of_best_single=of_singles[place].times(audience),
+            difference=lead.times(audience),
+            p_value=of_leads[place],
+            leader=None if of_leads[place] >= ALPHA else "mix" if lead.value > 0 else "single",
         )
-
-    def allocations(self, budgets: list[float], audience: float, value: float | None) -> list[Allocation]:
-        stops = [self.mixed.stop(self.mixed.share_of(budget / audience)) for budget in budgets]
-        points = self._stopping_points(np.array([stop.share for stop in stops]), audience, value)
-        allocations = []
-        for budget, stop, shares in zip(
-            budgets, stops, self.mixed.shares_by_offer(stops, len(self._offers)), strict=True
-        ):
-            spend = stop.share * self.mixed.full_cost * audience
-            reach = {offer: path.share_of(budget / audience) for offer, path in self._alone.items()}
-            single = max(reach, key=lambda offer: self._alone[offer].gain_value(reach[offer]))
-            path = self._alone[single]
-            mixed, alone = (
-                self.mixed.gain(stop, self._people),
-                path.gain(path.stop(reach[single]), self._people),
-            )
-            noise, gap = self._noise(mixed), mixed - alone
-            gain = interval(mixed.value, noise)
-            difference, p = judge_gap(gap.value, self._noise(gap), noise.variance)
-            allocation = Allocation(
-                budget=budget,
-                **_recommending(points.decision(stop.share)),
-                spend=spend,
-                shares=dict(zip(self._offers, shares.tolist(), strict=True)),
-                threshold=self.mixed.threshold(stop),
-                taken_at_threshold=stop.part,
-                gain=gain.times(audience),
-                profit=gain.times(audience, plus=-spend),
-                profit_p_value=p_value(mixed.value - spend / audience, noise),
-                best_single_offer=single,
-                gain_of_best_single=interval(alone.value, self._noise(alone)).times(audience),
-                difference=difference.times(audience),
-                p_value=p,
-                leader="mix" if gap.value > 0 else "single",
-            )
-            allocations.append(
-                _unmeasured(allocation, f"{TOO_THIN} at this budget") if self._is_thin(shares) else allocation
-            )
-        of_gaps, of_profits = (
-            holm([own.p_value for own in allocations]),
-            holm([own.profit_p_value for own in allocations]),
-        )
-        return [
-            replace(
-                own, p_value=of_gap, profit_p_value=of_profit, leader=own.leader if of_gap < ALPHA else None
-            )
-            for own, of_gap, of_profit in zip(allocations, of_gaps, of_profits, strict=True)
-        ]
-
-    def _stopping_points(self, budgets: Array, audience: float, value: float | None) -> StoppingPoints:
-        """`budgets` are shares of the full cost. Taking every step comes first, as treating everyone does."""
-        path = self.mixed
-        stops = [path.stop(share) for share in with_shares(path.shares_at(GRID), budgets).tolist()]
-        held = path.shares_by_offer(stops, len(self._offers))
-        kept = [len(stops) - 1, *(place for place in range(len(stops) - 1) if not self._is_thin(held[place]))]
-        stops, held = [stops[place] for place in kept], [held[place] for place in kept]
-        shares = np.array([stop.share for stop in stops])
-        gains, covariance, powers = path.joint_gains(stops, self._people)
-        noise = Noise.joined(
-            [
-                self._for_clusters(_CAUTION.noise(*own))
-                for own in zip(covariance.diagonal(), powers.T, strict=True)
-            ]
-        )
-        tried = np.flatnonzero((shares <= budgets.max()) & (not self._is_thin(held[0])))
-        cut_offs = [
-            (dict(zip(self._offers, own.tolist(), strict=True)), path.threshold(stop), stop.part)
-            for stop, own in zip(stops, held, strict=True)
-        ]
-        plans = Plans(np.zeros(len(stops)), shares, gains, covariance, noise, tried)
-        return StoppingPoints(plans, cut_offs, path.full_cost, audience, self._count, value)
-
-    def _is_thin(self, shares: Array) -> bool:
-        return bool(self._rows * shares.sum() < FEWEST_ROWS or self._clusters < FEWEST_UNITS)
-
-    def _noise(self, gain: Linearized) -> Noise:
-        return self._for_clusters(self._everyone.noise(gain.influence, _CAUTION))
-
-    def _for_clusters(self, noise: Noise) -> Noise:
-        if self._clusters == math.inf:
-            return noise
-        spare = max(self._clusters - 1, 1)  # each arm's mean uses up one
-        return replace(noise, padding=max(noise.padding, noise.variance / spare), freedom=2 * spare)
+        allocations.append(allocation if is_usable[stop] else _unmeasured(allocation, f"{TOO_THIN} at this budget"))
+    return allocations
 
 
 def _recommending(decision: OffersDecision) -> dict[str, Any]:
-    """The fields of an allocation that follow from its decision."""
+    """Return the fields of an allocation that follow from its decision."""
     figures = [Estimate.exact(0.0)] * 2 if decision.action == "nobody" else [decision.spend, decision.profit]
     return {"decision": decision, "recommended_spend": figures[0], "recommended_profit": figures[1]}
 
@@ -284,47 +261,25 @@ def _unmeasured(allocation: Allocation, reason: str) -> Allocation:
     return replace(allocation, **figures, p_value=1.0, profit_p_value=1.0, leader=None)
 
 
-def _effect_scores(trial: OfferTrial, shares: Array) -> Array:
-    """As (arm, row): each arm's doubly robust outcome less the control's."""
-    arms = len(trial.menu.rewards) + 1
-    outcomes = np.zeros((arms, len(shares)))
-    if trial.predictions is None and trial.outcome.min() == trial.outcome.max():
-        return outcomes  # and not rounding errors
-    for arm in range(arms):
-        in_arm = trial.arm == arm
-        inverse = in_arm / (
-            dot(shares, in_arm.astype(float)) if trial.chances is None else trial.chances[arm]
-        )
-        if trial.predictions is None:
-            weight = inverse * shares
-            predicted: Array | float = dot(weight, trial.outcome) / weight.sum()
-        else:
-            predicted = trial.predictions[arm]
-        outcomes[arm] = predicted + inverse * (trial.outcome - predicted)
-    return outcomes - outcomes[0]
-
-
 def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
-    """Among its rows and the controls: whether the offer is unbalanced, and whether its score leaks."""
-    records, cluster = trial.records, trial.records.sample.column("cluster")
+    """Return whether the offer is unbalanced, and whether its score leaks, among its rows and the controls."""
     pair = np.flatnonzero((trial.arm == 0) | (trial.arm == offer + 1))
-    weight = None if records.weight is None else records.weight[pair]
-    responded = Column("outcome", trial.outcome[pair]).as_flags()
-    rows = Rows(
-        np.zeros(len(pair), bool) if responded is None else responded,
-        weight,
-        (trial.arm[pair] > 0).view(np.uint8),
-        arms=2,
-    )
-    clusters = None
-    if cluster is not None:
-        clusters = Clusters.of(number_values(cluster.codes()[pair])[1], weight)
-    rewards = trial.menu.rewards
-    chances = None
-    if trial.chances is not None:
-        chances = trial.chances[offer + 1, pair] / trial.chances[[0, offer + 1]].sum(axis=0)[pair]
-    outline = Outline.of(Order.of(rewards[offer, pair]), Sampling(rows, clusters), {}, CUTS)
-    return Lot(rows, chances, len(rewards)).is_contradicted(outline.merged_around(CUTS)), is_leaking(outline)
+    given: dict[str, Any] = {
+        "outcome": trial.outcome[pair] if trial.outcome.dtype == bool else np.zeros(len(pair)),
+        "treatment": trial.arm[pair] > 0,
+        "score": trial.menu.rewards[offer, pair],
+    }
+    for role, column in {"weight": trial.sample.weight, "cluster": Memory(trial.sample).clusters}.items():
+        given |= {} if column is None else {role: column[pair]}
+    if trial.propensities is not None:
+        of_offer, of_control = trial.propensities[offer + 1, pair], trial.propensities[0, pair]
+        given["propensity"] = of_offer / (of_offer + of_control)
+    experiment = Experiment(Memory(check_experiment(given)[0]))
+    wanted = rankings(experiment, experiment.scores[0], None, Forms({}, {}, {}))
+    forms = next_forms(experiment, experiment.data.tally(wanted))
+    balance = BalanceTest.of(experiment, forms.residualized.merged_around(BALANCE_CUTS), forms.scored)
+    statistics = Statistics(coarse=[balance.ranked.cells], total_weight=total(forms.curves, "n"))
+    return balance.rejects(experiment.data.moments(statistics), len(trial.menu.rewards)), is_leaking(forms.curves)
 
 
 def _plain(amount: Amount) -> Amount:

@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.intervals import Noise, Z, interval
+from qini.core.arrays import Array, Floats, Ints, Mask
+from qini.core.inference import VarianceFunction, Z
 from qini.core.results import Estimate
 from qini.core.selection import critical_value, draw_errors
 from qini.uplift.posterior import Posterior
 from qini.uplift.report import Certainty
-from qini.uplift.sizing import MOST_PEOPLE, POWER
+from qini.uplift.power import MAX_PEOPLE, POWER
 
 EVERYONE = 0  # the first plan
 
@@ -21,21 +21,22 @@ _ROUNDING = 1e-9  # of a standard error
 
 
 @dataclass(frozen=True)
-class Band:
-    """Noise, and the critical value that bounds all plans from below at once."""
+class SimultaneousBand:
+    """Intervals whose lower ends hold for all plans at once, by a larger critical value `z`."""
 
-    noise: Noise
-    z: Array
+    function: VarianceFunction
+    z: Floats
 
     @cached_property
-    def margins(self) -> Array:
+    def margins(self) -> Floats:
         """How far each true figure may lie under the measured one."""
-        return self.noise.below(self.z)
+        return self.function.below(self.z)
 
-    def around(self, plan: int, measured: float, expected: float) -> Estimate:
-        """The expected figure, with the interval of the measured one."""
-        found = interval(measured, self.noise[plan], self.z[plan]).covering(expected, expected)
-        return Estimate(float(expected), found.se, found.low, found.high)
+    def around(self, measured: Floats, expected: Floats | None = None) -> list[Estimate]:
+        """Return each plan's expected figure, with the interval of its measured one."""
+        values = measured if expected is None else expected
+        ends = np.minimum(measured - self.margins, values), np.maximum(measured + self.function.above(), values)
+        return [Estimate(*row) for row in np.array([values, np.sqrt(self.function.variance), *ends]).T.tolist()]
 
 
 @dataclass(frozen=True)
@@ -52,64 +53,62 @@ class Plans:
     Methods that take `costs` answer for each of them, along the last axis.
     """
 
-    rankings: Array  # a number for each plan's ranking
-    shares: Array
-    gains: Array  # as measured
-    covariance: Array
-    noise: Noise
-    tried: Array  # the plans that may be followed; the others only show the curves' shape
+    rankings: Ints  # a number for each plan's ranking
+    shares: Floats
+    gains: Floats  # as measured
+    covariance: Floats
+    function: VarianceFunction
+    tried: Ints  # the plans that may be followed; the others only show the curves' shape
 
     @cached_property
     def posterior(self) -> Posterior:
-        return Posterior(self.rankings, self.shares, self.gains, self.covariance, self.noise)
+        return Posterior(self.rankings, self.shares, self.gains, self.covariance, self.function)
 
     @cached_property
-    def expected(self) -> Array:
+    def expected(self) -> Floats:
         """The posterior mean gains, kept within their intervals so that proof always outranks the prior."""
-        return self.posterior.means.clip(self.gains - self.band.margins, self.gains + self.noise.above())
+        return self.posterior.means.clip(self.gains - self.band.margins, self.gains + self.function.above())
 
     @cached_property
-    def band(self) -> Band:
-        return self._band_of(self.noise, self._errors[1:])
+    def band(self) -> SimultaneousBand:
+        return self._band_of(self.function, self._errors[1:])
 
-    def band_over_everyone(self, noise: Noise) -> Band:
-        return self._band_of(noise, self._errors[1:] - self._errors[EVERYONE])
+    def band_over_everyone(self, function: VarianceFunction) -> SimultaneousBand:
+        return self._band_of(function, self._errors[1:] - self._errors[EVERYONE])
 
-    def _band_of(self, noise: Noise, errors: Array) -> Band:
+    def _band_of(self, function: VarianceFunction, errors: Floats) -> SimultaneousBand:
         z = np.full(len(self.shares), critical_value(errors))
         z[EVERYONE] = Z  # it was not picked: it is the question that an experiment starts with
-        return Band(noise, z)
+        return SimultaneousBand(function, z)
 
-    def profits(self, costs: Array) -> Array:
-        """As measured."""
+    def profits(self, costs: Floats) -> Floats:
+        """Return them as measured."""
         return self.gains[:, None] - np.outer(self.shares, costs)
 
-    def profit(self, plan: int, cost: float) -> Estimate:
-        """The expected one."""
-        spend = cost * self.shares[plan]
-        return self.band.around(plan, self.gains[plan] - spend, self.expected[plan] - spend)
+    def expected_profits(self, cost: float) -> list[Estimate]:
+        return self.band.around(self.gains - cost * self.shares, self.expected - cost * self.shares)
 
-    def best_bets(self, costs: Array, among: Array) -> tuple[Array, Array]:
-        """The plan of highest expected profit, and whether that is above zero. Of equals, the first."""
+    def best_bets(self, costs: Floats, among: Ints) -> tuple[Ints, Mask]:
+        """Return the plan of highest expected profit, and whether that is above zero."""
         profits = self.expected[among, None] - np.outer(self.shares[among], costs)
         best = profits.max(axis=0)
-        rounding = _ROUNDING * math.sqrt(self.noise.variance[EVERYONE] + self.noise.padding[EVERYONE])
+        rounding = _ROUNDING * math.sqrt(self.function.variance[EVERYONE] + self.function.offset[EVERYONE])
         return among[(profits >= best - rounding).argmax(axis=0)], best > rounding
 
-    def are_proven(self, costs: Array) -> Array:
-        """Whether each plan is shown to pay."""
+    def are_proven(self, costs: Floats) -> Mask:
+        """Return whether each plan is shown to pay."""
         return self.profits(costs) > self.band.margins[:, None]
 
-    def losing_cost(self, among: Array) -> float:
-        """The cost above which treating nobody is proven.
+    def losing_cost(self, among: Ints) -> float:
+        """Return the cost above which treating nobody is proven.
 
         The widest plan must be shown to lose, and none may gain even as measured. A plan that truly earns
         two standard errors fails to gain as measured in only 2.3% of experiments.
         """
         return float(((self.gains[among] + self._margins_to_lose(among)) / self.shares[among]).max())
 
-    def certainty(self, plan: int, cost: float, pays: bool, among: Array, rows: int) -> Sureness:
-        """Of following the best bet if it is expected to pay, or else of treating nobody."""
+    def certainty(self, plan: int, cost: float, pays: bool, among: Ints, rows: int) -> Sureness:
+        """Return how sure it is to follow the best bet if that `pays`, or else to treat nobody."""
         chance = self.posterior.chance_above(plan, cost * self.shares[plan])
         if self.are_proven(np.array([cost]))[plan, 0] if pays else cost > self.losing_cost(among):
             return Sureness("proven", chance, None)
@@ -117,32 +116,67 @@ class Plans:
         return Sureness(
             "likely" if (chance if pays else 1 - chance) >= _LIKELY else "toss-up",
             chance,
-            math.ceil(needed) if needed < MOST_PEOPLE else None,
+            math.ceil(needed) if needed < MAX_PEOPLE else None,
         )
 
-    def within_noise_of(self, best: int, cost: float) -> Array:
+    def within_noise_of(self, best: int, cost: float) -> Mask:
         covariance, profits = self.covariance, self.gains - cost * self.shares
         variance = (covariance.diagonal() - 2 * covariance[best] + covariance[best, best]).clip(0)
         return profits[best] - profits <= Z * np.sqrt(variance)
 
     @cached_property
-    def _drawn(self) -> Array:
-        return np.union1d(self.tried, EVERYONE)
+    def _drawn(self) -> Ints:
+        return np.append(EVERYONE, self.tried[self.tried != EVERYONE])
 
     @cached_property
-    def _errors(self) -> Array:
+    def _errors(self) -> Floats:
         return draw_errors(self.covariance[np.ix_(self._drawn, self._drawn)])
 
-    def _margins_to_lose(self, among: Array) -> Array:
-        return self.noise.above()[among] * (self.shares[among] == self.shares[among].max())
+    def _margins_to_lose(self, among: Ints) -> Floats:
+        return self.function.above()[among] * (self.shares[among] == self.shares[among].max())
 
-    def _growth_to_prove(self, plan: int, cost: float, pays: bool, among: Array) -> float:
-        """How many times larger an experiment would likely prove the action, were profits as expected."""
+    def _growth_to_prove(self, plan: int, cost: float, pays: bool, among: Ints) -> float:
+        """Return how many times more people would likely prove the action, were profits as expected."""
         judged = np.array([plan]) if pays else among
         margins = self.band.margins[judged] if pays else self._margins_to_lose(among)
         # Errors and margins shrink with the root of the size, and together must fall short of the profit.
         hurdles = self._errors[self._drawn.searchsorted(judged)] + margins[:, None]
         sizes = np.abs(self.expected - cost * self.shares)[judged]
-        if (sizes <= hurdles.max(axis=1) / MOST_PEOPLE).any():
+        if (sizes <= hurdles.max(axis=1) / MAX_PEOPLE).any():
             return math.inf
         return float(np.quantile((hurdles / sizes[:, None]).max(axis=0), POWER)) ** 2
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What the intervals prove of one treatment, with no help from a prior."""
+
+    plans: Plans
+    over_everyone: SimultaneousBand
+
+    def verdicts(self, costs: Floats) -> tuple[Array, Ints]:
+        """Return each cost's verdict and its plan, which is -1 where none that was tried is shown to pay.
+
+        That plan is the most profitable as measured, of those that have the strongest evidence.
+        """
+        plans, tried = self.plans, self.plans.tried
+        profits, pays = plans.profits(costs), plans.are_proven(costs)
+        beats = pays & pays[EVERYONE] & (profits - profits[EVERYONE] > self.over_everyone.margins[:, None])
+        evidence = (pays.astype(np.int8) + beats)[tried]
+        strongest = evidence.max(axis=0)
+        picks = tried[np.where(evidence == strongest, profits[tried], -np.inf).argmax(axis=0)]
+        shown = [pays[EVERYONE] & (strongest < 2), strongest > 0, costs > self._losing_cost()]
+        verdicts = np.select(shown, ["everyone", "target", "nobody"], "undecided")
+        if EVERYONE in tried:
+            picks[verdicts == "everyone"] = EVERYONE
+        return verdicts, np.where(strongest > 0, picks, -1)
+
+    def turning_points(self) -> Floats:
+        """Return every cost at which a plan's proof, or the verdict, may change."""
+        plans = self.plans
+        stops_paying = (plans.gains - plans.band.margins) / plans.shares
+        shortfall = plans.gains[EVERYONE] - plans.gains + self.over_everyone.margins
+        return np.concatenate([stops_paying, shortfall[1:] / (1 - plans.shares[1:]), [self._losing_cost()]])
+
+    def _losing_cost(self) -> float:
+        return self.plans.losing_cost(self.plans.tried)

@@ -1,6 +1,6 @@
 """What each plan is expected to gain: its measured gain, smoothed by a prior on the shape of gain curves.
 
-The prior is ours. It says nothing of the average uplift, so treating everyone is expected to gain what was
+The prior is ours, and `core.tuned` holds its weights. It says nothing of the average uplift, so treating everyone is expected to gain what was
 measured. About that average, uplift follows one *shape* of unknown amplitude, plus a random walk along each
 ranking, of unknown *roughness*. Each choice of these is a Gaussian prior, so the posterior is a mixture of
 Gaussians in closed form. Strong evidence favours a rough walk, which leaves the gains as measured.
@@ -16,16 +16,9 @@ from statistics import NormalDist
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.intervals import Noise, Z
-
-# The prior's weights, which were tuned by simulation. Sizes are in standard errors of the average uplift.
-_SHARED_SHAPE, _OWN_SHAPE, _SHARP_STEP = 0.63, 0.22, 0.15  # along all rankings; along one; one step in one
-_LINE = 0.3  # a smooth shape is a line in the normal score z, or else tanh(z - centre)
-_CENTRES = {-1.5: 0.1, -0.75: 0.1, 0.0: 0.15, 0.75: 0.15, 1.5: 0.15, 2.25: 0.05}
-_AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.04, -2.0: 0.045, -8.0: 0.01}
-_AMPLITUDE_SPREAD = 0.4  # the standard deviation about each amplitude, as a part of it
-_ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
+from qini.core import tuned
+from qini.core.arrays import Floats, Ints
+from qini.core.inference import VarianceFunction, Z
 
 _ROUNDING = 1e-12
 
@@ -33,11 +26,11 @@ _ROUNDING = 1e-12
 class Posterior:
     """Of the plans' true gains. The first plan treats everyone, and each ranking's others rise in share."""
 
-    def __init__(self, rankings: Array, shares: Array, gains: Array, covariance: Array, noise: Noise) -> None:
+    def __init__(self, rankings: Ints, shares: Floats, gains: Floats, covariance: Floats, function: VarianceFunction) -> None:
         self._shares, self._average = shares, float(gains[0])
         # With few clusters the errors are Student's, so the unit is widened as an interval would be.
-        variance = float(covariance[0, 0] + noise.padding[0])
-        self._unit = math.sqrt(variance) * float(noise[0].as_t(Z)) / Z
+        variance = float(covariance[0, 0] + function.offset[0])
+        self._unit = math.sqrt(variance) * float(np.max(function[:1].quantiles())) / Z
         self._is_flat = len(shares) == 1 or covariance[0, 0] <= _ROUNDING * variance
         self.means = shares * self._average
         if self._is_flat:
@@ -51,8 +44,8 @@ class Posterior:
         overlap = covariance[1:, 1:] / variance - np.outer(cuts, with_everyone)
         overlap -= np.outer(self._with_average, cuts)
         # Unseen responses, and a covariance from few clusters, leave each plan some noise of its own.
-        unseen = noise.padding[1:] / variance * (1 - cuts) + _ROUNDING
-        self._variances = overlap.diagonal().clip(0) * (1 + 1 / noise[1:].freedom) + unseen
+        unseen = function.offset[1:] / variance * (1 - cuts) + _ROUNDING
+        self._variances = overlap.diagonal().clip(0) * (1 + 1 / function.df[1:]) + unseen
         np.fill_diagonal(overlap, self._variances)
 
         walk, shapes, shape_priors = _prior(rankings[1:], cuts, overlap)
@@ -65,10 +58,10 @@ class Posterior:
         )
         self._update(directions.T @ (walk * excess), shape_priors)
 
-    def _update(self, evidence: Array, shape_priors: Array) -> None:
-        """Apply Bayes' rule. Arrays are by (roughness, shape, amplitude), or by (roughness, direction)."""
-        roughness, roughness_priors = np.array(list(_ROUGHNESS.items())).T
-        amplitude, amplitude_priors = np.array(list(_AMPLITUDES.items())).T
+    def _update(self, evidence: Floats, shape_priors: Floats) -> None:
+        """Apply Bayes' rule. Tables are by (roughness, shape, amplitude), or by (roughness, direction)."""
+        roughness, roughness_priors = np.array(list(tuned.ROUGHNESS.items())).T
+        amplitude, amplitude_priors = np.array(list(tuned.AMPLITUDES.items())).T
         self._unexplained = 1 / (1 + np.outer(roughness**2, self._strengths))  # by the walk
         self._walk_variance = roughness[:, None] ** 2 * self._unexplained
         self._walk = self._walk_variance * evidence
@@ -76,7 +69,7 @@ class Posterior:
 
         score = ((self._unexplained * evidence) @ self._shapes.T)[..., None]
         information = ((self._unexplained * self._strengths) @ (self._shapes**2).T)[..., None]
-        prior_variance, surprise = (_AMPLITUDE_SPREAD * amplitude) ** 2, score - amplitude * information
+        prior_variance, surprise = (tuned.AMPLITUDE_SPREAD * amplitude) ** 2, score - amplitude * information
         self._amplitude_variance = prior_variance / (1 + prior_variance * information)
         self._amplitude = amplitude + self._amplitude_variance * surprise
         of_shape = amplitude * (score + surprise) + self._amplitude_variance * surprise**2
@@ -92,7 +85,7 @@ class Posterior:
         self.means[1:] += self._unit * (self._loadings @ (self._strengths * heights))
 
     def chance_above(self, plan: int, least: float) -> float:
-        """The chance that the plan's true gain is above `least`."""
+        """Return the chance that the plan's true gain is above `least`."""
         share = float(self._shares[plan])
         if not self._unit:
             return float(self.means[plan] > least)
@@ -111,13 +104,13 @@ class Posterior:
         return min(float(self._weights[matters] @ list(map(NormalDist().cdf, z[matters].tolist()))), 1.0)
 
 
-def _prior(rankings: Array, cuts: Array, overlap: Array) -> tuple[Array, Array, Array]:
-    """The walk's standard deviation at each cut; the smooth shapes' steps; and the chance of each shape.
+def _prior(rankings: Ints, cuts: Floats, overlap: Floats) -> tuple[Floats, Floats, Floats]:
+    """Return the walk's standard deviation at each cut, the smooth shapes' steps, and each shape's chance.
 
     The chances start with those of a sharp step at each cut. Each shape gives uplift a variance of 1.
     """
     members = [np.flatnonzero(rankings == ranking) for ranking in np.unique(rankings)]
-    smooth_priors = np.array([_LINE, *_CENTRES.values()])
+    smooth_priors = np.array([tuned.LINE, *tuned.CENTRES.values()])
     walk, step_priors = np.empty((2, len(cuts)))
     shapes = np.zeros((len(members) + 1, len(smooth_priors), len(cuts)))
     for ranking, plans in enumerate(members):
@@ -127,19 +120,19 @@ def _prior(rankings: Array, cuts: Array, overlap: Array) -> tuple[Array, Array, 
         # The walk's clock is between the rank and the normal score, so that the ends may stray further.
         pace = np.sqrt(np.abs(np.diff(z)) * reach) + _ROUNDING
         walk[plans] = np.sqrt(pace / (pace @ (cuts[plans] * (1 - cuts[plans]))) / len(members))
-        steps = -np.diff(np.vstack([z, np.tanh(z - np.array(list(_CENTRES))[:, None])]))
+        steps = -np.diff(np.vstack([z, np.tanh(z - np.array(list(tuned.CENTRES))[:, None])]))
         shapes[ranking][:, plans] = _standardized(steps, overlap[np.ix_(plans, plans)])
     shapes[-1] = _standardized(shapes.sum(axis=0), overlap)
-    kinds = np.outer([_OWN_SHAPE / len(members)] * len(members) + [_SHARED_SHAPE], smooth_priors)
-    return walk, shapes.reshape(-1, len(cuts)), np.append(_SHARP_STEP * step_priors, kinds)
+    kinds = np.outer([tuned.SHAPE_OF_ONE_RANKING / len(members)] * len(members) + [tuned.SHAPE_OF_ALL_RANKINGS], smooth_priors)
+    return walk, shapes.reshape(-1, len(cuts)), np.append(tuned.SHARP_STEP * step_priors, kinds)
 
 
-def _standardized(steps: Array, overlap: Array) -> Array:
+def _standardized(steps: Floats, overlap: Floats) -> Floats:
     return steps / np.sqrt(((steps @ overlap) * steps).sum(axis=1, keepdims=True).clip(_ROUNDING**2))
 
 
-def _bands(cuts: Array) -> tuple[Array, Array]:
-    """The width of each band between rising cuts, and a standard normal's mean in it, highest first."""
+def _bands(cuts: Floats) -> tuple[Floats, Floats]:
+    """Return the width of each band between rising cuts, and a standard normal's mean in it, highest first."""
     normal, widths = NormalDist(), np.diff(cuts, prepend=0, append=1)
     density = [0.0, *(normal.pdf(normal.inv_cdf(cut)) for cut in cuts.tolist()), 0.0]
     return widths, np.diff(density) / widths

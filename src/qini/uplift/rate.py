@@ -1,18 +1,20 @@
-"""Rank-weighted average treatment effects, as R's grf defines them.
+"""Rank-weighted average treatment effects (RATE), as in R's grf: see Yadlowsky and others (2025).
 
-With M the running sum of effect scores and x the running weight, the TOC curve is M/x less its last
-value. `autoc` is its mean over the rows. `rate_qini` weights it by the share, which makes it the area
-between M and its chord.
+With M the running sum of AIPW scores and x the running weight, the TOC curve is M/x less its last value.
+`autoc` is its mean over the rows. `rate_qini` weights it by the share, which makes it the area between M and
+its chord.
 """
+
+from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
-from qini.core.cells import Statistic
-from qini.core.curve import Height, area_gradient, beyond_chord, twice_under
-from qini.core.outline import Outline
+from qini.core.arrays import Floats, Ints, dot
+from qini.core.curves import CurveFormula, area_gradient
+from qini.core.linearized import Linearized
+from qini.core.ranked import Ranked
 from qini.core.tally import Tally
-from qini.uplift.views import Effects
+from qini.uplift.experiment import AipwScores
 
 DEFINITIONS = {
     "rate_qini": "Mean of the TOC curve times the share (grf's QINI)",
@@ -21,51 +23,49 @@ DEFINITIONS = {
 
 
 class Rate:
-    def __init__(self, effects: Effects) -> None:
-        self._coefficients, self._by_chance = effects.coefficients, effects.by_chance
-        self._height = Height(self._running_effects, lambda tally: effects.coefficients[..., None])
+    def __init__(self, scores: AipwScores[Any]) -> None:
+        self._coefficients, self._by_propensity = scores.coefficients, scores.by_propensity
+        names = ["n", "y"] if scores.rows.arm is None else ["n_control", "n_treated", "y_control", "y_treated"]
+        derivatives = dict(zip(names, scores.coefficients.ravel().tolist(), strict=True))
+        self._formula = CurveFormula(self._running_scores, lambda _: derivatives)
 
-    def summand(self, piece: Tally, ends: Array) -> Array:
-        """This piece's part of twice the area under M, and of the sum of weight times M/x over its rows."""
-        x, effects = piece.x, self._running_effects(piece)
+    def integral(self, piece: Tally, row_counts: Ints) -> Floats:
+        """Return this piece's part of twice the area under M, and of the sum over rows of weight times M/x."""
+        x, scores = piece.x, self._running_scores(piece)
         widths = x[1:] - x[:-1]
-        means = dot(widths, effects[1:] / x[1:])
-        if ends[-1] - ends[0] > piece.groups:
-            means += _within_ties(x, effects, np.diff(ends))
-        return np.array([twice_under(x, effects), means])
+        means = dot(widths, scores[1:] / x[1:])
+        if row_counts[-1] - row_counts[0] > piece.groups:
+            means += _within_ties(x, scores, np.diff(row_counts))
+        return np.array([dot(widths, scores[1:] + scores[:-1]), means])
 
-    def values(self, sums: Array, last: Tally) -> tuple[float, float]:
-        """`rate_qini` and `autoc`."""
-        whole, effects = last.x[-1], self._running_effects(last)[-1]
-        return beyond_chord(sums[0], whole, effects), float((sums[1] - effects) / whole)
+    def values(self, integral: Floats, last: Tally) -> list[float]:
+        """Return `rate_qini` and `autoc`, given the last block of the tally."""
+        total = self._running_scores(last.points([-1]))[0]
+        return [self._formula.area_above_diagonal(integral[0], last), float((integral[1] - total) / last.x[-1])]
 
-    def statistics(self, outline: Outline) -> list[Statistic]:
-        gradients = area_gradient(outline.tally, self._height)[1], self._autoc_gradient(outline.tally)
-        for gradient in gradients:
-            self._allow_for_estimated_chance(gradient, outline.tally)
-        values = self.values(outline.sums["rate"], outline.tally)
-        return Statistic.several(list(zip(values, gradients, strict=True)), outline.cells)
+    def statistics(self, scored: Ranked) -> Linearized:
+        tally = Tally(("n", "y"), scored.tally.sums[:2])
+        gradients = np.array([area_gradient(tally, self._formula)[1], self._autoc_gradient(tally)])
+        if self._by_propensity is not None:
+            # Each row also moves the treated share, by which all the scores are divided.
+            kernels, weight = gradients[:, 1, 1] / self._coefficients[1, 1], tally.x[-1]
+            slopes = kernels @ np.einsum("ca,cag->g", self._by_propensity, np.diff(tally.sums))
+            gradients[:, 0] += np.outer(slopes, np.arange(2) - tally["n_treated"][-1] / weight)[..., None] / weight
+        values = self.values(np.asarray(scored.integrals["rate"]), tally)
+        return Linearized.of(scored, np.array(values), gradients, tally.columns)
 
-    def toc(self, tops: Tally) -> Array:
-        """At each of these points, the last of which is everyone."""
-        means = self._running_effects(tops) / tops.x
+    def toc(self, tops: Tally) -> Floats:
+        """Return the curve's heights at these points, the last of which is everyone."""
+        means = self._running_scores(tops) / tops.x
         return means - means[-1]
 
-    def _running_effects(self, tally: Tally) -> Array:
-        return self._coefficients.ravel() @ tally.sums.reshape(self._coefficients.size, -1)
+    def _running_scores(self, tally: Tally) -> Floats:
+        return self._coefficients.ravel() @ tally.sums[:2].reshape(self._coefficients.size, -1)
 
-    def _allow_for_estimated_chance(self, gradient: Array, tally: Tally) -> None:
-        """Each row also moves the treated share, by which all effect scores are divided."""
-        if self._by_chance is not None:
-            kernel = gradient[1, 1] / self._coefficients[1, 1]
-            slope = np.einsum("ka,kag,g", self._by_chance, np.diff(tally.sums), kernel)
-            whole = tally.x[-1]
-            gradient[0] += slope * (np.arange(2) - tally.weight[1, -1] / whole)[:, None] / whole
-
-    def _autoc_gradient(self, tally: Tally) -> Array:
-        """Of the mean of effect score times -ln(share) - 1, where the share moves with the weights."""
+    def _autoc_gradient(self, tally: Tally) -> Floats:
+        """AUTOC is the mean of a row's score times -ln(share) - 1, where the share moves with the weights."""
         whole = tally.x[-1]
-        share, effects = tally.x / whole, self._running_effects(tally) / whole
+        share, effects = tally.x / whole, self._running_scores(tally) / whole
         widths, rises = np.diff(share), np.diff(effects)
         # ln(end / start) for each group. The first starts at zero, where it is only ever multiplied by zero.
         logs = np.append(0, np.log1p(widths[1:] / share[1:-1]))
@@ -79,8 +79,8 @@ class Rate:
         return gradient / whole
 
 
-def _within_ties(x: Array, effects: Array, sizes: Array) -> float:
-    """What the rows inside tie groups add, beyond counting each group at its last row.
+def _within_ties(x: Floats, effects: Floats, sizes: Ints) -> float:
+    """Return what the rows inside tie groups add, beyond counting each group at its last row.
 
     A group's rows are taken to be equally heavy, so that their order cannot matter.
     """
@@ -93,7 +93,7 @@ def _within_ties(x: Array, effects: Array, sizes: Array) -> float:
     return dot(offset, _digamma(before + size + 1) - _digamma(before + 1) - width / end)
 
 
-def _digamma(x: Array) -> Array:
+def _digamma(x: Floats) -> Floats:
     """SciPy has one, but importing it would add a third to a command's time."""
     small = x < 30
     shifted = np.where(small, x + 30, x)

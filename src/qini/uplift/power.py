@@ -7,16 +7,17 @@ from statistics import NormalDist
 
 import numpy as np
 
-from qini.core.arrays import Array
-from qini.core.errors import InputError, within_floats
-from qini.core.influence import Spread
-from qini.core.intervals import ALPHA
+from qini.core import tuned
+from qini.core.arrays import Floats
+from qini.core.corrections import OutcomeMoments
+from qini.core.errors import InputError
+from qini.core.inference import ALPHA
 from qini.core.results import Comparison, Result
 from qini.data.options import check_finite, check_number
 from qini.uplift.report import ModelComparison
 
 POWER = 0.8
-MOST_PEOPLE = 10**12
+MAX_PEOPLE = 10**12
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +31,6 @@ class SampleSize(Result):
     power: float
 
 
-@within_floats
 def plan(
     *,
     base_rate: float,
@@ -65,16 +65,15 @@ def plan(
         raise InputError(f"base_rate plus uplift is {rates[1]:g}, which is no rate. Give 0.01 for one point.")
     break_even = check_number("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
     break_even /= check_number("value", value, hint="Give the value of one response")
-    if break_even > 1e30:
-        raise InputError("cost is too large beside value to compute with. State both in the same currency.")
     shares, side = np.array([1 - treated_share, treated_share]), math.copysign(1, uplift - break_even)
 
-    def clearance(seen: Array, arms: Array) -> float:
-        """By how much the interval misses break-even, if the arms respond at these rates."""
-        leverage = side * np.array([-1, 1]) / arms
-        powers = np.array([arms @ leverage**power for power in (2, 3, 4)])
-        noise = Spread(0.0, 1 - 2 * float(seen @ shares), 1.0).noise((seen * (1 - seen) / arms).sum(), powers)
-        return float(side * (seen[1] - seen[0] - break_even) - noise.below())
+    def clearance(seen: Floats, arms: Floats) -> float:
+        """Return by how much the interval misses break-even, if the arms respond at these rates."""
+        derivatives = side * np.array([-1, 1]) / arms
+        powers = np.array([[arms @ derivatives**power] for power in (2, 3, 4)])
+        variance = (seen * (1 - seen) / arms).sum(keepdims=True)
+        function = tuned.UPLIFT.apply(variance, powers, OutcomeMoments.of_events(float(seen @ shares)))
+        return float(side * (seen[1] - seen[0] - break_even) - function.below()[0])
 
     def is_enough(people: int) -> bool:
         arms = people * shares
@@ -84,8 +83,8 @@ def plan(
         needed = NormalDist().inv_cdf(power) * math.hypot(*swings)
         return arms.min() >= 10 and clearance(rates, arms) >= needed
 
-    people = bisect_left(range(MOST_PEOPLE), True, lo=2, key=is_enough)
-    if people == MOST_PEOPLE:
+    people = bisect_left(range(MAX_PEOPLE), True, lo=2, key=is_enough)
+    if people == MAX_PEOPLE:
         raise InputError(
             f"uplift is too near break-even, {break_even:g}, for any experiment to tell them apart."
         )
@@ -104,7 +103,7 @@ def with_people_to_settle(comparisons: list[Comparison], rows: int) -> list[Mode
             return None
         # From the interval, so that a sample too small to trust its standard error asks for more.
         noise = (gap.high - gap.low) / 2 / normal.inv_cdf(1 - ALPHA / 2)
-        if abs(gap.value) < needed * noise * math.sqrt(rows / MOST_PEOPLE):
+        if abs(gap.value) < needed * noise * math.sqrt(rows / MAX_PEOPLE):
             return None
         return math.ceil(rows * (needed * noise / gap.value) ** 2)
 

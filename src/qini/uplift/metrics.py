@@ -13,16 +13,15 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
-from qini.core.curve import Height, area
-from qini.core.errors import Undefined, nan_if_undefined, within_floats
+from qini.core.arrays import Floats
+from qini.core.curves import CurveFormula, area
+from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.results import Curve
-from qini.core.tally import Order, tally_blocks
-from qini.data.experiment import check_experiment
+from qini.core.tally import SortOrder, tally_blocks
 from qini.data.options import check_choice, check_share
-from qini.uplift.conventions import NORMALIZATIONS, UPLIFT_AUC, Convention
-from qini.uplift.heights import QINI, UPLIFT, mean_uplift
+from qini.uplift.coefficients import NORMALIZATIONS, QINI, UPLIFT, UPLIFT_AUC, Convention, mean_uplift
+from qini.uplift.experiment import Experiment, in_memory
 from qini.uplift.rate import Rate
-from qini.uplift.views import Views
 
 Normalization = Literal["optimum", "zero_downlift", "unscaled", "overall_effect"]
 
@@ -66,41 +65,36 @@ def uplift_at(
 
     A share that divides a tie group takes a proportional part of it.
     """
-    shares, views = np.array([check_share(share)]), _checked(outcome, score, treatment, options)
-    top = _order(views).tally(views.curves).at(shares)
-    if not top.weight.all():
+    shares, experiment = np.array([check_share(share)]), _checked(outcome, score, treatment, options)
+    top = SortOrder.of(experiment.scores[0]).tally(experiment.reweighted).at(shares)
+    if not top.by_arm("n").all():
         raise Undefined("the rows in that share are all of one arm")
-    return float(mean_uplift(top)[0]) * views.experiment.outcome_unit
+    return float(mean_uplift(top)[0])
 
 
-@within_floats
 def qini_curve(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> Curve:
     """Extra outcomes among the treated rows so far: y_t - y_c * n_t / n_c against n."""
     return _curve("qini", QINI, _checked(outcome, score, treatment, options))
 
 
-@within_floats
 def uplift_curve(outcome: Any, score: Any, treatment: Any, **options: Unpack[Options]) -> Curve:
     """What treating all n rows so far would gain: n * (y_t / n_t - y_c / n_c) against n."""
     return _curve("uplift", UPLIFT, _checked(outcome, score, treatment, options))
 
 
-@within_floats
 def toc_curve(
     outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
 ) -> Curve:
-    """Each top share's mean effect score less everyone's. It has no point at the origin.
+    """Each top share's mean AIPW score less everyone's. It has no point at the origin.
 
     `mu0` and `mu1` are the outcomes predicted without and with treatment; the arms' means stand in.
     """
-    views = _checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1)
-    order = _order(views)
-    tops = order.tally(views.effects.rows).points(slice(1, None))
-    heights = Rate(views.effects).toc(tops) * views.experiment.outcome_unit
-    return Curve("toc", tops.x / tops.x[-1], heights, order.keys())
+    experiment = _checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1)
+    order = SortOrder.of(experiment.scores[0])
+    tops = order.tally(experiment.aipw.rows).points(slice(1, None))
+    return Curve("toc", tops.x / tops.x[-1], Rate(experiment.aipw).toc(tops), order.keys())
 
 
-@within_floats
 def autoc(
     outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
 ) -> float:
@@ -108,7 +102,6 @@ def autoc(
     return _rates(_checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1))[1]
 
 
-@within_floats
 def rate_qini(
     outcome: Any, score: Any, treatment: Any, *, mu0: Any = None, mu1: Any = None, **options: Unpack[Options]
 ) -> float:
@@ -116,39 +109,30 @@ def rate_qini(
     return _rates(_checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1))[0]
 
 
-def _checked(outcome: Any, score: Any, treatment: Any, options: Options, **predictions: Any) -> Views:
+def _checked(outcome: Any, score: Any, treatment: Any, options: Options, **predictions: Any) -> Experiment[Floats]:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
     columns = {"weight": options.get("weight"), "propensity": options.get("propensity"), **predictions}
     given = {"outcome": outcome, "treatment": treatment, "score": score}
     given |= {name: column for name, column in columns.items() if column is not None}
-    arms = {"treated": options.get("treated"), "control": options.get("control")}
-    return Views(check_experiment(given, **arms, drop_missing=None))
+    return in_memory(given, treated=options.get("treated"), control=options.get("control"))
 
 
-def _order(views: Views) -> Order:
-    return Order.of(views.experiment.scores[0])
+def _coefficient(experiment: Experiment[Floats], convention: Convention) -> float:
+    value, totals = area(tally_blocks(experiment.scores[0], experiment.reweighted), convention.formula)
+    divisor = convention.divisor(totals, experiment.rows.is_binary)
+    return value if divisor is None else value / divisor.value
 
 
-def _coefficient(views: Views, convention: Convention) -> float:
-    value, totals = area(tally_blocks(views.experiment.scores[0], views.curves), convention.height)
-    divisor = convention.divisor(totals, views.curves.is_binary)
-    return value * views.experiment.outcome_unit if divisor is None else value / divisor.value
+def _curve(name: str, formula: CurveFormula, experiment: Experiment[Floats]) -> Curve:
+    order, unit = SortOrder.of(experiment.scores[0]), experiment.data.sample.weight_unit
+    tally = order.tally(experiment.reweighted)
+    x, y = tally.x, formula.height(tally)
+    return Curve(name, *((x, y) if unit == 1 else (x * unit, y * unit)), order.keys())
 
 
-def _curve(name: str, height: Height, views: Views) -> Curve:
-    order, units = _order(views), views.experiment
-    tally = order.tally(views.curves)
-    return Curve(
-        name,
-        tally.x * units.weight_unit,
-        height.at(tally) * units.weight_unit * units.outcome_unit,
-        order.keys(),
-    )
-
-
-def _rates(views: Views) -> list[float]:
-    rate, sums = Rate(views.effects), np.zeros(2)
-    for piece, ends in _order(views).pieces(views.effects.rows):
-        sums += rate.summand(piece, ends)
-    return [value * views.experiment.outcome_unit for value in rate.values(sums, piece)]
+def _rates(experiment: Experiment[Floats]) -> list[float]:
+    rate, integral = Rate(experiment.aipw), np.zeros(2)
+    for piece, row_counts in SortOrder.of(experiment.scores[0]).blocks_with_ends(experiment.aipw.rows):
+        integral += rate.integral(piece, row_counts)
+    return rate.values(integral, piece)

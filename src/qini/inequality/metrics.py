@@ -6,18 +6,18 @@ undefined is NaN, with an `UndefinedWarning`.
 """
 
 import math
-from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
-from qini.core.concentration import lead_and_mean, own_lead_and_mean
-from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined, within_floats
+from qini.core.arrays import Floats, dot
+from qini.core.curves import CUMULATIVE, area, concentration
+from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
-from qini.core.tally import Rows
+from qini.core.tally import Rows, rows_of, tally_rising
 from qini.data.counts import category_counts
 from qini.data.options import check_choice, check_epsilon, check_finite, check_number, check_share
-from qini.data.records import Records
+from qini.data.sample import Sample
 from qini.inequality import indexes
 from qini.inequality.indexes import Incomes, check_mean
 from qini.inequality.lorenz import RATIOS, Lorenz, check_bottom, sample_correction
@@ -33,30 +33,33 @@ def gini(
     of the bias, but adds noise.
     """
     check_choice("correction", correction, [None, "sample", "jackknife"])
-    records = Records.of_arguments(weight, values=values)
-    rows, unit = records.amounts("values")
+    rows, (least, most) = _checked(values, weight)
     if correction == "jackknife":
-        return Lorenz.of_values(rows).jackknife_gini()
-    least, most = records.numbers("values").extent
-    lead, mean = own_lead_and_mean(rows)
-    value = max(0.0, lead) / check_mean(mean, least / unit) * (least < most)
-    return value * sample_correction(rows) if correction else value
+        tally, rows, ends = tally_rising(rows)
+        ones = np.ones(len(ends))
+        weights = ones if rows.weight is None else rows.weight
+        return Lorenz(tally, rows.y[ends]).jackknife_gini(ends.cumsum() - ends, weights, ones)
+    difference, mean = concentration(None, rows)
+    value = max(0.0, difference) / check_mean(mean, least) * (least < most)
+    if correction is None:
+        return value
+    weights = rows.weight
+    return value * sample_correction(1 / rows.size() if weights is None else dot(weights, weights) / weights.sum() ** 2)
 
 
 @nan_curve_if_undefined
 def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The share of the total held by each bottom share of people."""
-    rows, unit = _amounts(values, weight)
-    lorenz = Lorenz.of_values(rows)
-    value = lorenz.gini_value()
-    return replace(lorenz.curve(unit, is_last_use=True), gini=value)
+    lorenz = _lorenz(values, weight)
+    tally, total = lorenz.tally, lorenz.total
+    value = max(0.0, -2 * area(tally.blocks(), CUMULATIVE)[0] * tally.x[-1] / total) * (tally.groups > 1)
+    return Curve("lorenz", *_divided(lorenz, total), lorenz.incomes, float(value))
 
 
-@within_floats
 def generalized_lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The Lorenz curve times the mean."""
-    rows, unit = _amounts(values, weight)
-    return Lorenz.of_values(rows).curve(unit, generalized=True, is_last_use=True)
+    lorenz = _lorenz(values, weight)
+    return Curve("generalized_lorenz", *_divided(lorenz, lorenz.tally.x[-1]), lorenz.incomes)
 
 
 @nan_if_undefined
@@ -104,17 +107,17 @@ def s80_s20(values: Any, *, weight: Any = None) -> float:
 @nan_if_undefined
 def top_share(values: Any, *, share: float = 0.1, weight: Any = None) -> float:
     """The part of the total held by the top `share` of people."""
-    lorenz = Lorenz.of_values(_amounts(values, weight)[0])
+    lorenz = _lorenz(values, weight)
     return float(1 - lorenz.shares_below(np.array([1 - check_share(share)]))[0])
 
 
 @nan_if_undefined
 def concentration_index(values: Any, rank_by: Any, *, weight: Any = None) -> float:
     """The Gini of `values` with people ordered by `rank_by`. Negative if the low-ranked hold more."""
-    records = Records.of_arguments(weight, values=values, rank_by=rank_by)
-    rows = records.amounts("values")[0]
-    lead, mean = lead_and_mean(records.numbers("rank_by").values, rows)
-    return lead / check_mean(mean, rows.value.min())
+    sample = Sample.of_arguments(weight, values=values, rank_by=rank_by)
+    rows = rows_of(sample.required("values").amounts(), sample.weight)
+    difference, mean = concentration(sample.required("rank_by").numbers().values, rows)
+    return difference / check_mean(mean, rows.y.min())
 
 
 @nan_if_undefined
@@ -139,19 +142,34 @@ def entropy(
     )
 
 
-def _amounts(values: Any, weight: Any) -> tuple[Rows, float]:
-    return Records.of_arguments(weight, values=values).amounts("values")
+def _checked(values: Any, weight: Any) -> tuple[Rows[Floats], tuple[float, float]]:
+    """Return the rows, and their least and greatest value."""
+    sample = Sample.of_arguments(weight, values=values)
+    column = sample.required("values").numbers()
+    return rows_of(column.amounts(), sample.weight), column.extent
 
 
 def _incomes(values: Any, weight: Any) -> Incomes:
-    records = Records.of_arguments(weight, values=values)
-    (rows, unit), (least, most) = records.amounts("values"), records.numbers("values").extent
-    return Incomes.of(rows, least / unit, most / unit, keeps_terms=False)
+    rows, (least, most) = _checked(values, weight)
+    return Incomes.of(rows, least, most, keeps_terms=False)
+
+
+def _lorenz(values: Any, weight: Any) -> Lorenz:
+    given = _checked(values, weight)[0]
+    tally, rows, ends = tally_rising(given)
+    incomes = rows.y if tally.groups == len(ends) else rows.y[ends]
+    # Values that were in order already may still be the user's own, and a curve must not share those.
+    return Lorenz(tally, incomes.copy() if np.may_share_memory(incomes, given.y) else incomes)
+
+
+def _divided(lorenz: Lorenz, divisor: float) -> Floats:
+    """Turn the tally, which is not needed again, into the shares of people and the totals over `divisor`."""
+    sums = lorenz.tally.sums[:, 0]
+    sums /= np.array([[sums[0, -1]], [divisor]])
+    return sums
 
 
 def _ratio(values: Any, weight: Any, top: float, bottom: float) -> float:
-    rest, poor = (
-        Lorenz.of_values(_amounts(values, weight)[0]).shares_below(np.array([1 - top, bottom])).tolist()
-    )
+    rest, poor = _lorenz(values, weight).shares_below(np.array([1 - top, bottom])).tolist()
     check_bottom(poor, bottom)
     return (1 - rest) / poor

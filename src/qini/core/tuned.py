@@ -1,0 +1,45 @@
+"""Every constant that was chosen by simulation. They are all ours, and come from no theory.
+
+`benchmarks/coverage_study.py` and `benchmarks/decision_study.py` check them, on the designs that they were
+tuned on and on others. Run both after changing one.
+"""
+
+from qini.core.corrections import InfluenceCorrection, OutcomeCorrection
+
+# The small-sample correction for each kind of statistic.
+UPLIFT = OutcomeCorrection(unseen_responses=0.5)
+QINI_AREA = OutcomeCorrection(unseen_responses=0.5, df_growth=1 / 20)
+INEQUALITY = InfluenceCorrection(offset=2.0, slope=1.25)
+RANKING = InfluenceCorrection(offset=2.0, slope=0.25)
+
+# A unit that holds much of a total drags the estimate to itself, and so shows almost no influence. No
+# interval or test rests on fewer effective units than this.
+MIN_UNITS = 4
+# Nor does an interval of inequality, a top share, or one arm of a plan rest on fewer rows than this.
+MIN_ROWS = 10
+# Clusters that each hold less of the weight than this are too many for their number to matter.
+NEGLIGIBLE_CLUSTER = 1 / 4000
+
+# A ranking with fewer effective units than this takes Student's distribution.
+MIN_UNITS_FOR_NORMAL = 30
+# The few events seen may all sit at one end of a ranking, as when a rare flag catches none. A Gini's
+# variance is at least what this many would add at the other end.
+UNSEEN_EVENTS = 4
+
+# In a smaller group every measure of inequality is so low that the group would seem the more equal.
+MIN_ROWS_TO_COMPARE, MIN_UNITS_TO_COMPARE = 40, 10
+# This share of people at each end of a Lorenz curve rests on too few rows to contradict the rest.
+LORENZ_TAIL = 0.01
+
+# A score gives away an outcome if one cut misplaces no more than the first part of the rarer outcome in one
+# arm, with the other arm nearly absent from that side; or no more than the second part in both arms.
+MISPLACED_IN_ONE_ARM, MISPLACED_IN_BOTH_ARMS = 0.05, 0.005
+
+# The prior on how uplift varies along a ranking, which `uplift.posterior` explains. Each dict gives the
+# chance of a value, and sizes are in standard errors of the average uplift.
+SHAPE_OF_ALL_RANKINGS, SHAPE_OF_ONE_RANKING, SHARP_STEP = 0.63, 0.22, 0.15
+LINE = 0.3  # A smooth shape is a line in the normal score z, or else tanh(z - centre).
+CENTRES = {-1.5: 0.1, -0.75: 0.1, 0.0: 0.15, 0.75: 0.15, 1.5: 0.15, 2.25: 0.05}
+AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.04, -2.0: 0.045, -8.0: 0.01}
+AMPLITUDE_SPREAD = 0.4  # The standard deviation about each amplitude, as a part of it.
+ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}

@@ -1,0 +1,386 @@
+"""Sums over rows in memory: each row's influence is its columns times the gradient at its cell."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, cached_property, reduce
+from itertools import combinations, product as pairs_of
+from operator import add
+
+import numpy as np
+
+from qini.core.arrays import BLOCK, Array, Floats, Ints, blocks
+from qini.core.corrections import OutcomeMoments
+from qini.core.design import MAX_POOLS, Design, UnitSizes, UnitSums
+from qini.core.linearized import Gradient, Linearized
+from qini.core.questions import Answers, Crossed, Outcomes, Pairs, Pooled, Powers, Question, Sizes
+from qini.core.ranked import Cells, Placement
+from qini.core.sort import number_values
+from qini.core.tally import Rows, Tally
+from qini.data.backend import monomial, product
+
+_IN_CACHE = 8 * BLOCK  # The number of influences that are worked on at once.
+_MIN_BLOCK = 1024
+_LONG_BLOCK = 4 * BLOCK  # Counting into many cells costs something for each block.
+
+Terms = list[tuple[Gradient, Floats]]
+
+
+class InMemory(Placement):
+    """Its *entries* are the sample's rows in their own order, unless `members` holds the row of each."""
+
+    rows: Rows[Floats]
+
+    def __init__(
+        self, rows: Rows[Floats], groups: int, cell: Ints | None, members: Ints | None = None, domain: int | None = None
+    ) -> None:
+        """`cell` is each entry's arm times `groups`, plus its group. None means a group for each entry."""
+        self.rows, self.groups, self.members, self.domain, self._cell = rows, groups, members, domain, cell
+        self._sums: dict[tuple[int, tuple[str, ...]], Floats] = {}
+
+    def note_sums(self, tally: Tally) -> None:
+        """Without weights, a tally already holds the sums of some products."""
+        if self.rows.weight is None:
+            for column in ("n", "y") if self.rows.is_binary else ("n",):
+                self._sums[monomial(self.rows, [column])] = np.diff(tally.by_arm(column))
+
+    def cell_sums(self, *columns: str) -> Floats:
+        key = monomial(self.rows, columns)
+        if key not in self._sums:
+            self._sums[key] = self._summed(lambda block: product(self.rows.take(block), columns))
+        return self._sums[key]
+
+    def classes(self) -> tuple[Ints, Floats, Floats]:
+        ones, weight = np.ones(self.rows.size()), self.rows.weight
+        return np.arange(len(ones)) if self._cell is None else self._cell, ones if weight is None else weight, ones
+
+    def shares_of_mean(self, values: Array, whole: float) -> Floats:
+        """Return each group's part of the mean of any values, which may be too large to add up first."""
+        weight = self.rows.weight
+        terms = self._summed(lambda block: values[block] * (np.float64(1 if weight is None else weight[block]) / whole))
+        return terms.sum(axis=0)
+
+    def cells_of(self, cells: Cells, entries: slice | Ints) -> Ints | slice:
+        """Return the place of each entry among these cells, whose axes of arm and group are flattened."""
+        cell = entries if self._cell is None else self._cell[entries]
+        if cells.points is None:
+            return cell
+        merged = cells.merged_group
+        merged = merged if self.rows.arm is None else np.concatenate([merged, merged + cells.groups])
+        return merged[cell] if isinstance(cell, slice) else merged.take(cell)
+
+    @cached_property
+    def layers(self) -> list[Ints]:
+        """Each layer holds at most one entry of each owner, or else -1. Together they hold all entries."""
+        owner, left = self.rows.owner, np.arange(self.rows.size(), dtype=np.int32)
+        if owner is None:
+            return [left]
+        layers = []
+        while len(left):
+            owners, layer = owner.row_of_entry.take(left), np.full(owner.rows.size(), -1, np.int32)
+            layer[owners] = left
+            layers.append(layer)
+            left = left[layer.take(owners) != left]
+        return layers
+
+    def _summed(self, terms_of: Callable[[slice], Floats | None]) -> Floats:
+        size = self.rows.arms * self.groups
+        if self._cell is None:
+            terms = terms_of(slice(None))
+            return np.ones((1, size)) if terms is None else terms[None]
+        sums = np.zeros(size)
+        for block in blocks(self.rows.size(), max(_LONG_BLOCK, size)):
+            sums += np.bincount(self._cell[block], terms_of(block), size)
+        return sums.reshape(self.rows.arms, self.groups)
+
+
+@dataclass(frozen=True)
+class Units:
+    of_rows: Ints | None  # The cluster of each row, or None if the rows are the units.
+    stratum: Ints | None  # The stratum of each unit, or None if there is just one.
+    sizes: Floats  # The number of units in each stratum, with any that hold no row.
+
+    def strata_of(self, units: Ints | slice) -> tuple[Ints, Ints] | None:
+        return None if self.stratum is None else number_values(self.stratum[units])
+
+
+@dataclass(frozen=True)
+class _Totals:
+    """A family's influences, summed within some units. It has none on the others."""
+
+    units: Ints | None  # None means all, in their order.
+    totals: Floats  # (statistic, unit)
+
+
+class MemoryAnswers(Answers):
+    """Each answer is worked out when it is first read, since one that is never read costs nothing here."""
+
+    def __init__(self, units: Units, rows: int, is_experiment: bool, questions: Iterable[Question]) -> None:
+        self._units, self._rows = units, rows
+        self._count = rows if units.of_rows is None else int(units.of_rows.max()) + 1
+        self.design = Design(units.sizes, units.of_rows is not None, is_experiment)
+        # Summing a gradient by cluster is slow, so its totals are kept for as long as they will be used.
+        self._uses = Counter(_gradients(questions) if self.design.has_clusters else ())
+        self._kept: dict[Gradient, Floats] = {}
+        self._powers, self._sizes, self._pooled, self._outcomes = (
+            cache(work) for work in (self._sum_powers, self._sum_sizes, self._sum_pooled, _outcome_moments)
+        )
+        self._owned_crossed, self._row_cells, self._part = cache(_crossed_by_owner), cache(_row_cells), cache(self._find_part)
+
+    def powers(self, question: Powers) -> UnitSums:
+        return self._powers(question.family)
+
+    def sizes(self, question: Sizes) -> UnitSizes:
+        return self._sizes(question.family)
+
+    def pooled(self, question: Pooled) -> Floats:
+        return self._pooled(question)
+
+    def outcomes(self, question: Outcomes) -> OutcomeMoments:
+        return self._outcomes(question.rows)
+
+    def pairs(self, question: Pairs) -> list[UnitSums]:
+        families, combine = question.families, np.add if question.sign > 0 else np.subtract
+        placements = [placement for family in families for placement in _by_placement(family)]
+        if any(placement.domain is not None for placement in placements):
+            return self._pairs_of_domains(families)
+        count, size = len(families[0]), self._block_size(len(families) * len(families[0]))
+        walks = [self._walk(family, size, by_row=question.by_row, in_order=True) for family in families]
+        sums: list[UnitSums] = []
+        for steps in zip(*walks, strict=True):
+            totals = np.array([step[1] for step in steps])
+            strata = None if question.by_row else self._units.strata_of(steps[0][0])
+            gaps = (combine(first, totals[place + 1 :]) for place, first in enumerate(totals[:-1]))
+            more = [
+                UnitSums.of(gap.reshape(-1, totals.shape[2]), strata, higher=not question.is_for_variance)
+                for gap in gaps
+            ]
+            sums = list(map(add, sums, more)) if sums else more
+        return [row[start : start + count] for row in sums for start in range(0, row.higher.shape[1], count)]
+
+    def crossed(self, question: Crossed) -> Floats:
+        here, there = question.here, question.there
+        rows = _placement(here).rows
+        if rows is not there.placement.rows or rows.owner is not None:
+            return self._owned_crossed(question)
+        width = rows.arms * there.groups
+        size = rows.arms * here.groups * width
+        pair = self._row_cells(here) * np.min_scalar_type(2 * size).type(width) + self._row_cells(there)
+        pairs = {monomial(rows, pair): pair for pair in pairs_of(question.columns_here, question.columns_there)}
+        sums = dict.fromkeys(pairs, np.zeros(size))
+        for block in blocks(len(pair), _LONG_BLOCK):
+            if rows.weight is None and rows.is_binary:  # One count then gives both sums.
+                zeros, ones = np.bincount(2 * pair[block] + rows.y[block], None, 2 * size).reshape(size, 2).T
+                sums = {key: sums[key] + (ones if key[1] else zeros + ones) for key in pairs}
+            else:
+                cell, part = pair[block].astype(np.intp), rows.take(block)
+                sums = {key: sums[key] + np.bincount(cell, product(part, pairs[key]), size) for key in pairs}
+        return np.block(
+            [
+                [sums[monomial(rows, (a, b))].reshape(-1, width) for b in question.columns_there]
+                for a in question.columns_here
+            ]
+        )
+
+    def _sum_powers(self, family: Linearized) -> UnitSums:
+        steps = self._walk(family, self._block_size(len(family)))
+        return reduce(add, (UnitSums.of(totals, self._units.strata_of(units)) for units, totals in steps))
+
+    def _sum_sizes(self, family: Linearized) -> UnitSizes:
+        return reduce(add, (UnitSizes.of(totals) for _, totals in self._walk(family, BLOCK)))
+
+    def _sum_pooled(self, question: Pooled) -> Floats:
+        placement, pools = _placement(question.cells), min(self._count, MAX_POOLS)
+        rows, size = placement.rows, placement.rows.arms * question.cells.groups
+        sums = np.zeros(pools * size)
+        for block in blocks(rows.size()):
+            pool = self._pool[block if rows.owner is None else rows.owner.row_of_entry[block]]
+            terms = product(rows.take(block), [question.column])
+            place = pool * np.intp(size) + self._row_cells(question.cells)[block]
+            np.add.at(sums, place, 1.0 if terms is None else terms.astype(float, copy=False))
+        return sums.reshape(pools, size)
+
+    @cached_property
+    def _pool(self) -> Ints:
+        """The pooled cluster of each row."""
+        assert self._units.of_rows is not None
+        if self._count <= MAX_POOLS:
+            return self._units.of_rows
+        return np.random.default_rng(0).integers(MAX_POOLS, size=self._count, dtype=np.uint16)[self._units.of_rows]
+
+    def _block_size(self, statistics: int) -> int:
+        return max(min(_IN_CACHE // statistics, BLOCK), _MIN_BLOCK, len(self._units.sizes))
+
+    def _walk(
+        self, family: Linearized, size: int, *, by_row: bool = False, in_order: bool = False
+    ) -> Iterator[tuple[Ints | slice, Floats]]:
+        """Yield blocks of units, with the family's totals in them. `in_order` asks for every unit, in order."""
+        terms = _by_placement(family)
+        first, are_unsorted = next(iter(terms)), all(placement.members is None for placement in terms)
+        if (by_row or not self.design.has_clusters) and (are_unsorted or (len(terms) == 1 and not in_order)):
+            # Each row is a unit, so no more than a block of influences need ever exist.
+            for block in blocks(first.rows.size(), size):
+                parts = (_combined(placement, own, block) for placement, own in terms.items())
+                yield block if first.members is None else first.members[block], reduce(add, parts)
+            return
+        found = self._totals(family, in_order)
+        for block in blocks(found.totals.shape[1], size):
+            yield block if found.units is None else found.units[block], found.totals[:, block]
+
+    def _totals(self, family: Linearized, in_order: bool = False) -> _Totals:
+        terms, whole = _by_placement(family), None
+        for placement, own in terms.items():
+            units = self._part(placement)[0]
+            parts = [self._of_gradient(gradient) for gradient, _ in own]
+            totals = np.hstack([weights for _, weights in own]) @ (parts[0] if len(parts) == 1 else np.vstack(parts))
+            if len(terms) == 1 and (units is None or not in_order):
+                return _Totals(units, totals)
+            whole = np.zeros((len(family), self._count)) if whole is None else whole
+            for row, part in zip(whole, totals, strict=True):
+                row[slice(None) if units is None else units] += part
+        assert whole is not None
+        return _Totals(None, whole)
+
+    def _of_gradient(self, gradient: Gradient) -> Floats:
+        """Return its statistics' totals in the units of its placement."""
+        totals = self._kept.pop(gradient, None)
+        if totals is None:
+            placement = _placement(gradient.cells)
+            units, places = self._part(placement)
+            totals = np.zeros((len(gradient.table), self._count if units is None else len(units)))
+            for block in blocks(placement.rows.size()):
+                influences = _influences(placement, [gradient], block)
+                if places is None:
+                    totals[:, block] = influences
+                    continue
+                for row, influence in zip(totals, influences, strict=True):
+                    np.add.at(row, places[block], influence)
+        self._uses[gradient] -= 1
+        if self._uses[gradient] > 0:
+            self._kept[gradient] = totals
+        return totals
+
+    def _find_part(self, placement: InMemory) -> tuple[Ints | None, Ints | None]:
+        """Return the units that its entries lie in, and each entry's place in them. None means in order."""
+        of_rows, members = self._units.of_rows, placement.members
+        if of_rows is None or members is None:
+            return members, of_rows
+        return (None, of_rows.take(members)) if len(members) == self._rows else number_values(of_rows.take(members))
+
+    def _pairs_of_domains(self, families: tuple[Linearized, ...]) -> list[UnitSums]:
+        """Domains hold different rows, but may share clusters."""
+        found = [self._totals(family) for family in families]
+        units = [np.arange(self._count) if part.units is None else part.units for part in found]
+
+        def sums(side: int, totals: Floats, among: Ints | slice) -> UnitSums:
+            return UnitSums.of(totals, self._units.strata_of(units[side][among]))
+
+        alone = [sums(side, part.totals, slice(None)) for side, part in enumerate(found)]
+        pairs, place = [], np.full(self._count, -1)
+        for a, b in combinations(range(len(found)), 2):
+            place[units[a]] = np.arange(len(units[a]))
+            in_b = np.flatnonzero(place[units[b]] >= 0)
+            in_a = place[units[b][in_b]]
+            place[units[a]] = -1
+            of_a, of_b = found[a].totals.take(in_a, axis=1), found[b].totals.take(in_b, axis=1)
+            parts = [sums(a, of_a - of_b, in_a)] if len(in_a) else []
+            for side, shared, totals in ((a, in_a, of_a), (b, in_b, of_b)):
+                # Taking a few shared units away is quick, but taking most of them away would cancel.
+                if 2 * len(shared) < len(units[side]):
+                    rest = alone[side] - sums(side, totals, shared) if len(shared) else alone[side]
+                elif len(others := np.delete(np.arange(len(units[side])), shared)):
+                    rest = sums(side, found[side].totals.take(others, axis=1), others)
+                else:
+                    continue
+                parts.append(rest if side == a else rest.of_negatives())
+            pairs.append(reduce(add, parts))
+        return pairs
+
+
+def _placement(cells: Cells) -> InMemory:
+    assert isinstance(cells.placement, InMemory)
+    return cells.placement
+
+
+def _gradients(questions: Iterable[Question]) -> Iterator[Gradient]:
+    for question in questions:
+        if isinstance(question, Powers | Sizes):
+            yield from question.family.terms
+        elif isinstance(question, Pairs) and not question.by_row:
+            yield from (gradient for family in question.families for gradient in family.terms)
+
+
+def _by_placement(family: Linearized) -> dict[InMemory, Terms]:
+    terms = defaultdict(list)
+    for gradient, weights in family.terms.items():
+        if len(weights) < len(gradient.table):  # Only a few of its statistics are wanted.
+            table = np.tensordot(weights, gradient.table, 1)
+            gradient, weights = Gradient(gradient.cells, gradient.columns, table), np.eye(len(weights))
+        terms[_placement(gradient.cells)].append((gradient, weights))
+    return terms
+
+
+def _combined(placement: InMemory, terms: Terms, block: slice) -> Floats:
+    influences = _influences(placement, [gradient for gradient, _ in terms], block)
+    weights = terms[0][1] if len(terms) == 1 else np.hstack([weights for _, weights in terms])
+    return weights * influences if len(influences) == 1 else weights @ influences
+
+
+def _influences(placement: InMemory, gradients: list[Gradient], block: slice) -> Floats:
+    """Return those of a block of entries on each statistic of the gradients, as (statistic, entry)."""
+    rows, start = placement.rows, 0
+    influences = np.empty((sum(len(gradient.table) for gradient in gradients), block.stop - block.start))
+    for gradient in gradients:
+        table = gradient.centred.reshape(*gradient.table.shape[:2], -1)
+        if table.shape[2] > 1:
+            cell = placement.cells_of(gradient.cells, block)
+            table = table[..., cell] if isinstance(cell, slice) else table.take(cell, axis=2)
+        out, start = influences[start : start + len(table)], start + len(table)
+        out[:] = table[:, 0]
+        for place, column in enumerate(gradient.columns[1:], start=1):
+            value, centre = rows.values[column][block], rows.centres.get(column)
+            out += table[:, place] * (value - centre if centre else value)
+    if rows.weight is not None:
+        influences *= rows.weight[block]
+    return influences
+
+
+def _row_cells(cells: Cells) -> Ints:
+    placement = _placement(cells)
+    return np.concatenate([placement.cells_of(cells, block) for block in blocks(placement.rows.size())])
+
+
+def _crossed_by_owner(question: Crossed) -> Floats:
+    """Pair each entry here with each entry there that has the same owner."""
+    sides = [
+        (_placement(cells), _row_cells(cells), columns, cells.placement.rows.arms * cells.groups)
+        for cells, columns in ((question.here, question.columns_here), (question.there, question.columns_there))
+    ]
+    height, width = sides[0][3], sides[1][3]
+    sums = np.zeros((len(question.columns_here), height, len(question.columns_there), width))
+    for block in blocks(len(sides[0][0].layers[0]), _LONG_BLOCK):
+        here, there = ([_entries(*side[:3], layer[block]) for layer in side[0].layers] for side in sides)
+        for (has_a, cell_a, terms_a), (has_b, cell_b, terms_b) in pairs_of(here, there):
+            both = np.flatnonzero(has_a & has_b)
+            pair = cell_a.take(both) * np.intp(width) + cell_b.take(both)
+            for (i, a), (j, b) in pairs_of(enumerate(terms_a.take(both, 1)), enumerate(terms_b.take(both, 1))):
+                sums[i, :, j] += np.bincount(pair, a * b, height * width).reshape(height, width)
+    return sums.reshape(len(question.columns_here) * height, -1)
+
+
+def _entries(placement: InMemory, cell: Ints, columns: tuple[str, ...], layer: Ints) -> tuple[Array, Ints, Floats]:
+    """Return whether each owner has an entry in a layer, its cell, and its columns."""
+    rows = placement.rows
+    rows = Rows({name: rows.values[name] for name in columns[1:]}, rows.weight, None, False, rows.centres).take(layer)
+    terms = [product(rows, [column]) for column in columns]
+    return layer >= 0, cell.take(layer), np.array([np.ones(len(layer)) if term is None else term for term in terms])
+
+
+def _outcome_moments(rows: Rows[Floats]) -> OutcomeMoments:
+    if rows.is_binary:
+        return OutcomeMoments.of_events(int(np.count_nonzero(rows.y)) / rows.size())
+    mean, sums = float(rows.y.mean()), np.zeros(3)
+    for block in blocks(rows.size(), BLOCK // 2):
+        deviation = rows.y[block] - mean
+        sums += np.abs(deviation).sum(), deviation @ deviation, (deviation * deviation) @ deviation
+    return OutcomeMoments.of_deviations(mean, *sums.tolist())
