@@ -9,7 +9,7 @@ from click.testing import CliRunner
 from engines import differences
 from qini import File, InputError, inequality, uplift
 from qini.cli import main
-from qini.data.files import delimited
+from qini.data.files import request
 
 COLUMNS = {"outcome": "y", "treatment": "t", "scores": ["graded", "noise"]}
 
@@ -66,7 +66,7 @@ def test_the_command_turns_to_duckdb_by_itself(campaign, tmp_path, monkeypatch, 
         return list(report["binned"])
 
     assert (binned(), binned("--in-duckdb")) == ([], ["index"])
-    monkeypatch.setattr(delimited, "MOST_IN_MEMORY", 50_000)
+    monkeypatch.setattr(request, "MOST_IN_MEMORY", 50_000)
     assert (binned(), binned("--in-memory")) == (["index"], [])
 
 

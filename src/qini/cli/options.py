@@ -12,9 +12,9 @@ from qini.data.file import File
 
 Command = Callable[..., Any]
 
-# Endings that promise something other than plain CSV.
+# Endings that promise something other than plain CSV or Parquet.
 _OTHER_FORMATS = {
-    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".parquet", ".parq", ".pq", ".feather", ".arrow", ".orc"),
+    *(".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".feather", ".arrow", ".orc", ".dta", ".sav", ".sas7bdat"),
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".jsonl", ".ndjson", ".tsv", ".html", ".xml", ".pdf"),
 }
 
@@ -28,14 +28,18 @@ class BadInput(click.ClickException):
     exit_code = 2
 
 
-def _csv_name(_: click.Context, __: click.Parameter, name: str) -> str:
+def _list_name(_: click.Context, __: click.Parameter, name: str) -> str:
     if (ending := Path(name).suffix.lower()) in _OTHER_FORMATS:
-        raise BadInput(f"--out writes plain CSV, not {ending}. End the name in .csv.")
+        raise BadInput(f"--out writes plain CSV or Parquet, not {ending}. End the name in .csv or .parquet.")
     return name
 
 
 out_option = click.option(
-    "--out", metavar="FILE", required=True, callback=_csv_name, help="The CSV file to write."
+    "--out",
+    metavar="FILE",
+    required=True,
+    callback=_list_name,
+    help="The file to write: CSV, or Parquet if it ends so.",
 )
 
 
@@ -46,11 +50,16 @@ def reads_a_file(command: Command) -> Command:
     @click.option(
         "--decimal", type=click.Choice([".", ","]), help="The file's decimal mark, if it is in doubt."
     )
+    @click.option(
+        "--dates", type=click.Choice(["dmy", "mdy"]), help="Whether day or month comes first, if in doubt."
+    )
     @click.option("--encoding", metavar="NAME", help="The file's encoding, if it is an unusual one.")
     @click.option("--sheet", metavar="NAME", help="The workbook's sheet, if it is in doubt.")
+    @click.option("--all-rows", is_flag=True, help="Read even rows that look like totals or averages.")
     @wraps(command)
-    def with_file(file: str, decimal: Any, encoding: str | None, sheet: str | None, **options: Any) -> Any:
-        return command(file=File(file, decimal=decimal, encoding=encoding, sheet=sheet), **options)
+    def with_file(file: str, **options: Any) -> Any:
+        settings = {name: options.pop(name) for name in ("decimal", "dates", "encoding", "sheet", "all_rows")}
+        return command(file=File(file, **settings), **options)
 
     return with_file
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.data.columns import Column, Label, as_label, show_labels
+from qini.data.cells import Label
+from qini.data.columns import Column, show_labels
 
 _MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
 _MEANS_CONTROL = {0, "control", "untreated"}
@@ -17,16 +18,16 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
         flags = column.as_flags()
         if flags is not None and 0 < np.count_nonzero(flags) < len(flags):
             return flags, None
-    column = column.coded()
+    column = column.by_value_labels(treated, control).coded()
     spellings = column.spellings()
     shown = show_labels(spellings)
     if len(spellings) == 1:
         raise InputError(f"{column.name} has only one arm, {shown}. Give both treated and control rows.")
 
     def find(option: str, wanted: object) -> Label | None:
-        if wanted is not None and as_label(wanted) not in spellings:
+        if wanted is not None and column.label_of(wanted) not in spellings:
             raise InputError(f"{column.name} has no row of the {option} arm {wanted!r}. Name one of {shown}.")
-        return None if wanted is None else as_label(wanted)
+        return None if wanted is None else column.label_of(wanted)
 
     treated_label, control_label = find("treated", treated), find("control", control)
     if treated_label is None or control_label is None:

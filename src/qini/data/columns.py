@@ -1,7 +1,10 @@
 """One column of the user's input, as numbers or as labels."""
 
 import math
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from datetime import date
 from functools import cached_property
 from heapq import nsmallest
 from typing import Any
@@ -11,27 +14,10 @@ import numpy as np
 from qini.core.arrays import Array, extent
 from qini.core.errors import InputError
 from qini.core.sort import ends_of_ties, number_values
+from qini.data.cells import MISSING_WORDS, NULLS, Label, are_numbers_with_gaps, as_label, as_name, with_flags
 from qini.data.reading import read_column
 
-# As pandas, R, SQL and spreadsheets write a missing value. "none" is left out: it often names an arm.
-MISSING_WORDS = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
-YES_NO = {"true": 1, "false": 0, "yes": 1, "no": 0}
 _READY = set(map(np.dtype, (bool, int, float, np.int32, np.float32)))
-
-Label = str | int | float
-
-
-def as_label(item: object) -> Label:
-    """A number if it reads as one, NaN if it is missing, else text without case or padding."""
-    text = str(item).strip().casefold()
-    if item is None or text in MISSING_WORDS:
-        return math.nan
-    if text in YES_NO:
-        return YES_NO[text]
-    try:
-        return int(text) if text.lstrip("-").isdecimal() and len(text) < 20 else float(text)
-    except ValueError:
-        return text
 
 
 def show_labels(spellings: dict[Label, Any]) -> str:
@@ -39,16 +25,23 @@ def show_labels(spellings: dict[Label, Any]) -> str:
     return ", ".join(first + ["..."] * (len(spellings) > 6))
 
 
-def _as_name(item: object) -> Label:
-    if isinstance(item, str):
-        return item.strip() or math.nan
-    label = as_label(item)
-    return label if label != label else str(item).removesuffix(".0")
-
-
 def _numbers_first(name: str) -> tuple[float, str]:
     label = as_label(name)
     return (label if not isinstance(label, str) and label == label else math.inf), name
+
+
+@dataclass(frozen=True)
+class Origin:
+    """What is known of the file that a column came from."""
+
+    decimal: str | None = None
+    dates: str | None = None
+    trusts_points: bool = True  # whether a bare 1.234 has a decimal point, unless another number denies it
+    line_of: Callable[[int], int] | None = None  # from a row's place
+    empty_rows: int = 0  # that stood between the others
+    guessed_encoding: str | None = None
+    sql_type: str | None = None  # in which the column was stored
+    value_labels: Mapping[Any, str] | None = None  # the names of its codes
 
 
 @dataclass(frozen=True)
@@ -60,26 +53,86 @@ class Column:
     index: Any = None  # of a pandas column
     verbatim: bool = False  # whether text is to be taken as it stands, but for padding
     counts: Array | None = None  # how many rows in an engine each entry stands for
+    origin: Origin = Origin()
 
     @classmethod
     def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
         if type(given) is np.ndarray and given.ndim == 1 and given.dtype in _READY:
-            return cls(name, np.ascontiguousarray(given))  # `read_column` would show on a short array
+            return cls(name, np.ascontiguousarray(given), verbatim=verbatim)  # quicker on a short array
         index = given.index if hasattr(given, "iloc") else None
         try:
             values, items = read_column(given)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} must be one column of numbers or labels: {error}.") from None
-        return cls(name, values, items, index=index, verbatim=verbatim and items is not None)
+        return cls(name, values, items, index=index, verbatim=verbatim)
+
+    def having(self, **facts: Any) -> "Column":
+        """With these fields of its `origin`."""
+        return replace(self, origin=replace(self.origin, **facts))
 
     def __len__(self) -> int:
         return len(self.values)
 
     @cached_property
     def labels(self) -> list[Label]:
-        if self.verbatim and self.items and set(map(type, self.items)) == {str}:
-            return [item.strip() or math.nan for item in self.items]  # there may be one for each row
-        return list(map(_as_name if self.verbatim else as_label, self.items or ()))
+        """What each item means. Text that stays text in a column of numbers is for `numbers` to refuse."""
+        if self.verbatim:
+            return self.names
+        if self.has_formatted_numbers:
+            with suppress(InputError):
+                return self._formatted_numbers()
+        return with_flags(self._plain_labels)
+
+    @cached_property
+    def names(self) -> list[Label]:
+        """Each item as a name, or NaN if it is missing."""
+        items = self.items or []
+        # There may be one for each row, so text that needs only trimming is spared a Python call each.
+        if set(map(type, items)) != {str} or not NULLS.isdisjoint(names := list(map(str.strip, items))):
+            names = list(map(as_name, items))  # type: ignore[arg-type]
+        if are_numbers_with_gaps(names):
+            return [math.nan if str(name).lower() in MISSING_WORDS else name for name in names]
+        return list(names)
+
+    @cached_property
+    def _plain_labels(self) -> list[Label]:
+        return list(map(as_label, self.items or ()))
+
+    @cached_property
+    def has_formatted_numbers(self) -> bool:
+        """Whether any text may be a number that Python would not read, or would misread."""
+        words = (label for label in self._plain_labels if isinstance(label, str))
+        doubts_points = self.origin.decimal == "," or not (self.origin.decimal or self.origin.trusts_points)
+        return any(map(str.isdigit, "".join(words))) or (doubts_points and bool(self.items))
+
+    def written_numbers(self) -> list[str]:
+        """The items that are text and spell a number. Typed numbers are never read again."""
+        from qini.data.notation import is_number
+
+        return [
+            text for item in self.items or () if isinstance(item, str) and is_number(text := item.strip())
+        ]
+
+    def words(self) -> list[bool]:
+        """For each item: whether it is neither missing nor a number, however that is written."""
+        are_text = [isinstance(label, str) for label in self.labels]
+        if not any(are_text) or not self.has_formatted_numbers:
+            return are_text
+        numbers = set(self.written_numbers())
+        pairs = zip(are_text, self.items or (), strict=True)
+        return [is_text and str(item).strip() not in numbers for is_text, item in pairs]
+
+    def _formatted_numbers(self) -> list[Label]:
+        from qini.data.notation import as_number, check_units, decimal_mark
+
+        texts = self.written_numbers()
+        check_units(self.name, texts)
+        mark = self.origin.decimal or decimal_mark({self.name: texts}, self.origin.trusts_points)
+        numbers = {text: text if (number := as_number(text, mark)) is None else number for text in texts}
+        pairs = zip(self.items or (), self._plain_labels, strict=True)
+        return with_flags(
+            [numbers.get(item.strip(), own) if isinstance(item, str) else own for item, own in pairs]
+        )
 
     @cached_property
     def extent(self) -> tuple[float, float]:
@@ -125,6 +178,20 @@ class Column:
         """Of a coded column: each label, as it was written."""
         return dict(zip(self.labels, self.items or (), strict=True))
 
+    def label_of(self, wanted: object) -> Label:
+        """Of a coded column: the label of the arm or class that a user names."""
+        plain = as_label(wanted)
+        return self.labels[self._plain_labels.index(plain)] if plain in self._plain_labels else plain
+
+    def by_value_labels(self, *wanted: object) -> "Column":
+        """With a statistics package's names in place of its codes, unless one of `wanted` is just a code."""
+        if not (names := self.origin.value_labels):
+            return self
+        if {as_label(own) for own in wanted if own is not None} - set(map(as_label, names.values())):
+            return self
+        column = self.coded().having(value_labels=None)
+        return replace(column, items=[names.get(item, item) for item in column.items or ()])
+
     def rows_labelled(self, *wanted: Label) -> Array:
         """Of a coded column: a mask."""
         marks = [label in wanted for label in self.labels]
@@ -136,7 +203,7 @@ class Column:
         """The distinct labels in order, as text, and each row's place among them."""
         column = self.coded()
         if self.items is None:
-            return [str(item).removesuffix(".0") for item in column.items or ()], column.values
+            return [str(as_name(item)) for item in column.items or ()], column.values
         names = sorted(set(map(str, column.labels)), key=_numbers_first)
         places = {name: place for place, name in enumerate(names)}
         return names, np.array([places[str(label)] for label in column.labels]).take(column.values)
@@ -152,31 +219,51 @@ class Column:
         places[order[::-1]] = np.cumsum(ends_of_ties(names[order])[::-1])
         return number_values(-places.take(self.values))[1]
 
+    def as_integers(self) -> "Column":
+        """The same column, held as integers if that is all that its labels spell."""
+        with suppress(OverflowError, ValueError):
+            integers = [int(label) for label in self.labels]
+            if integers and list(map(str, integers)) == self.labels:
+                return replace(self, values=np.array(integers, np.int64).take(self.values), items=None)
+        return self
+
     def has_repeats(self) -> bool:
         """Of a column that no row has left."""
-        return len(number_values(self.values)[0] if self.items is None else set(self.labels)) < len(self)
+        if self.items is not None and len(self.items) < len(self):
+            return True
+        # Sorting hashes is several times quicker than filling a set, which then settles only the rare tie.
+        keys = np.sort(self.values if self.items is None else np.fromiter(map(hash, self.labels), np.int64))
+        return bool((keys[1:] == keys[:-1]).any()) and (
+            self.items is None or len(set(self.labels)) < len(self)
+        )
 
     def numbers(self) -> "Column":
         """The same column as finite numbers. Missing values have been dealt with."""
         if self.items is not None:
             column = self.coded()
-            if any(are_text := [isinstance(label, str) for label in column.labels]):
-                text = np.array(are_text)[column.values]
-                example = (column.items or [])[column.values[text.argmax()]]
-                raise self.error(
-                    text,
-                    f"text such as {example!r}",
-                    "Write plain numbers, with a decimal point and no units or thousands separators",
-                )
-            is_flag = set(column.labels) <= {0, 1}
-            values = (
-                column.rows_labelled(1).view(np.int8) if is_flag else np.array(column.labels)[column.values]
-            )
+            if any(isinstance(label, str) for label in column.labels):
+                raise column._not_numbers()
+            if set(column.labels) <= {0, 1}:
+                values = column.rows_labelled(1).view(np.int8)
+            else:
+                numbers = np.array(column.labels)  # Integers beyond 64 bits come as objects.
+                values = (numbers.astype(float) if numbers.dtype == object else numbers)[column.values]
             return replace(column, values=values, items=None).numbers()
         if self.values.dtype.kind == "f" and not all(map(math.isfinite, self.extent)):
             infinite = ~(np.abs(self.values.astype(np.longdouble)) <= np.finfo(float).max)
             raise self.error(infinite, "an infinite value", "Replace it with a finite number")
         return self
+
+    def _not_numbers(self) -> InputError:
+        is_word = np.array(self.words())
+        if not is_word.any():  # Then a unit or a mark is at fault, and this raises the cause.
+            is_word = np.array([isinstance(label, str) for label in self._formatted_numbers()])
+        rows = is_word[self.values]
+        example = (self.items or [])[self.values[rows.argmax()]]
+        if isinstance(example, date):
+            return InputError(f"{self.name} must be one column of numbers or labels: it holds dates.")
+        mark = "comma" if self.origin.decimal == "," else "point"
+        return self.error(rows, f"text such as {example!r}", f"Write a number there, with a decimal {mark}")
 
     def as_flags(self) -> Array | None:
         """The column as booleans, if it holds no numbers but 0 and 1."""
@@ -196,4 +283,20 @@ class Column:
         where = f"row {first:,}" if count == 1 else f"{count:,} rows, first in row {first:,}"
         if self.counts is not None:  # an engine's rows have no order
             where = "1 row" if count == 1 else f"{count:,} rows"
+        elif self.origin.line_of is not None:
+            where += f" (line {self.origin.line_of(first - 1):,})"
         return InputError(f"{self.name} has {found} in {where}. {way_out}.")
+
+
+def sharing_a_mark(columns: Sequence[Column], are_numbers: Sequence[bool]) -> list[Column]:
+    """The columns of one table, each told the decimal mark that those of numbers show between them."""
+    numeric = [own for own, is_number in zip(columns, are_numbers, strict=True) if is_number]
+    if not any(
+        own.origin.decimal is None and own.has_formatted_numbers and not any(own.words()) for own in numeric
+    ):
+        return list(columns)
+    from qini.data.notation import decimal_mark
+
+    texts = {own.name: own.written_numbers() for own in numeric if not any(own.words())}
+    mark = decimal_mark(texts, columns[0].origin.trusts_points)
+    return [own.having(decimal=mark) for own in columns]

@@ -110,7 +110,7 @@ def predictions(column: Column, outcome_unit: float) -> Array:
 
 
 def clusters(column: Column, is_treated: Array | None = None) -> Array:
-    codes = column.codes()
+    codes = column.as_integers().codes()  # so that text and integers are pooled and folded alike
     if not codes.any():
         raise InputError(
             f"{column.name} has only one cluster, so the variance is unknown. Give at least two."
@@ -125,7 +125,7 @@ def clusters(column: Column, is_treated: Array | None = None) -> Array:
 
 
 def _validation_rows(column: Column) -> Array:
-    column = column.coded()
+    column = (column if column.as_flags() is not None else column.by_value_labels()).coded()
     if not column.rows_labelled(*_MEANS_VALIDATION, *_MEANS_TRAINING).all():
         raise InputError(
             f"{column.name} holds {show_labels(column.spellings())}. Mark validation rows with 1, true or "

@@ -15,7 +15,7 @@ from qini.data.columns import Column
 from qini.data.file import File
 from qini.data.names import find_columns, title
 from qini.data.sample import Sample
-from qini.data.tables import Several, read_roles
+from qini.data.tables import Several, frame_column, read_roles
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class FeatureTable:
             names, rows, index = frame.columns, len(frame), narwhals.maybe_get_index(frame)
             kinds = frame.schema.values()
             typed = {i for i, kind in enumerate(kinds) if kind in (narwhals.Categorical, narwhals.Enum)}
-            raw = partial(_frame_column, frame)
+            raw = partial(frame_column, frame)
         else:
             names, raw = _matrix_columns(given)
         if not names:
@@ -82,10 +82,6 @@ def _as_frame(given: Any) -> Any:
         raise InputError(f"X has columns of the same name. Rename or remove one. {error}") from None
     except TypeError:
         return None
-
-
-def _frame_column(frame: Any, place: int) -> Any:
-    return frame.get_column(frame.columns[place]).to_native()
 
 
 def _matrix_columns(given: Any) -> tuple[range, Callable[[int], Any]]:

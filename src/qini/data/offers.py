@@ -8,7 +8,7 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.data.columns import Column, as_label, show_labels
+from qini.data.columns import Column, show_labels
 from qini.data.experiment import chances, predictions
 from qini.data.names import title
 from qini.data.options import check_number
@@ -97,8 +97,8 @@ def check_offers(
     )
     (treatment,) = sample.named("treatment")
     sample.complete([treatment], drop_missing)
-    labels = sample.columns[treatment].coded()
-    places = {as_label(arm): place for place, arm in enumerate(arms)}
+    labels = sample.columns[treatment].by_value_labels(*arms).coded()
+    places = {labels.label_of(arm): place for place, arm in enumerate(arms)}
     if len(places) < len(arms):
         raise InputError("control and the offers must all be different arms.")
     arm = np.array([places.get(label, -1) for label in labels.labels]).take(labels.values)

@@ -5,7 +5,7 @@ import numpy as np
 from qini.core.arrays import Array, extent
 from qini.core.errors import InputError
 from qini.core.sort import number_values
-from qini.data.columns import Column, as_label, show_labels
+from qini.data.columns import Column, show_labels
 from qini.data.records import Records
 from qini.data.sample import in_safe_units
 
@@ -17,7 +17,7 @@ def events(column: Column, positive: object) -> Array:
     """A mask of the rows in the positive class, of at most two."""
     if positive is None and (flags := column.as_flags()) is not None:
         return flags
-    column = column.coded()
+    column = column.by_value_labels(positive).coded()
     spellings = column.spellings()
     shown = show_labels(spellings)
     if len(spellings) > 2:
@@ -27,7 +27,7 @@ def events(column: Column, positive: object) -> Array:
         )
     if positive is None and len(spellings) == 2 and set(spellings) != {0, 1}:
         raise InputError(f"{column.name} holds {shown}. Name the event with positive= (--positive).")
-    wanted = 1 if positive is None else as_label(positive)
+    wanted = 1 if positive is None else column.label_of(positive)
     if wanted not in spellings and len(spellings) == 2:
         raise InputError(f"{column.name} has no row of the positive class {positive!r}. Name one of {shown}.")
     return column.rows_labelled(wanted)
@@ -35,8 +35,7 @@ def events(column: Column, positive: object) -> Array:
 
 def events_or_amounts(column: Column, positive: object) -> Array:
     """Booleans, or else floats in a unit of their own."""
-    words = {label for label in column.labels if isinstance(label, str)}
-    if positive is not None or (words and len(column.coded().spellings()) <= 2):
+    if positive is not None or (any(column.words()) and len(column.coded().spellings()) <= 2):
         return events(column, positive)
     numbers = column.numbers()
     flags = numbers.as_flags()

@@ -18,6 +18,8 @@ def read_column(given: Any) -> tuple[Array, list[Any] | None]:
         return _relabelled(*given.factorize(use_na_sentinel=False))
     if hasattr(given, "to_physical") and kind.startswith(("String", "Categorical", "Enum")):
         return _of_polars(given)
+    if hasattr(given, "to_physical") and kind.endswith("Int128"):  # NumPy has no such type.
+        return _of_items(given.to_list())
     if hasattr(given, "dictionary_encode") and kind.startswith("dictionary"):
         return read_column(given.cast(given.type.value_type))  # Arrow would give its nulls a label
     if hasattr(given, "dictionary_encode") and kind in ("string", "large_string"):
@@ -29,7 +31,7 @@ def read_column(given: Any) -> tuple[Array, list[Any] | None]:
 
 def _relabelled(places: Array, distinct: Any) -> tuple[Array, list[Any] | None]:
     """Categories may be numbers."""
-    if (values := np.asarray(distinct)).dtype.kind == "O":
+    if (values := _as_array(distinct)).dtype.kind == "O":
         return places, values.tolist()
     return _of_array(values.take(places))
 
@@ -54,24 +56,46 @@ def _of_two_labels(text: Any) -> tuple[Array, list[Any]] | None:
     return (is_second.view(np.uint8), [text[0], second]) if (is_first | is_second).all() else None
 
 
-def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
+def _as_array(given: Any) -> Array:
+    """With objects, where NumPy would round integers beside a null, or turn numbers into text."""
     # Asked in their own way, pandas and Polars answer several times sooner.
     is_series = hasattr(given, "factorize") or hasattr(given, "to_physical")
     values = np.asarray(given.to_numpy() if is_series else given)
+    is_sequence = isinstance(given, list | tuple)
+    if is_sequence and values.dtype.kind == "U" and set(map(type, given)) != {str}:
+        return np.array(given, object)
+    if values.dtype != float or values.ndim != 1 or isinstance(given, np.ndarray):
+        return values
+    stored = str(getattr(given, "dtype", getattr(given, "type", ""))).lower()
+    if not stored.startswith(("float", "double")) and (np.abs(values) >= 2**53).any():
+        if hasattr(given, "to_pylist"):
+            return np.array(given.to_pylist(), object)
+        return np.array(given.astype(object) if hasattr(given, "factorize") else list(given), object)
+    return values
+
+
+def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
+    values = _as_array(given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
     if values.ndim != 1:
         raise ValueError(f"its shape is {values.shape}")
     if isinstance(given, np.ndarray) and hasattr(given, "mask") and given.mask.any():
-        values = values.astype(values.dtype if values.dtype.kind == "f" else object)
-        values[given.mask.ravel()] = np.nan
+        values = values.astype(values.dtype if values.dtype.kind in "fM" else object)
+        values[given.mask.ravel()] = None
+    if values.dtype.kind == "M":  # Python's dates end at microseconds.
+        moments, places = np.unique(values.astype("M8[us]"), return_inverse=True)
+        return places, moments.tolist()
     if values.dtype.kind in "biuf":
         return np.ascontiguousarray(values, values.dtype.newbyteorder("=")), None
     if values.dtype.kind not in "OUST":
         raise ValueError(f"it holds {values.dtype}")
     if values.dtype.kind == "U" and (pair := _of_two_labels(values)):
         return pair[0], list(map(str, pair[1]))
-    entries = (values.astype(str) if values.dtype.kind == "S" else values).tolist()
+    return _of_items((values.astype(str) if values.dtype.kind == "S" else values).tolist())
+
+
+def _of_items(entries: list[Any]) -> tuple[Array, list[Any]]:
     places: dict[Any, int] = defaultdict(count().__next__)
     try:  # bytes are made quickest, but number only 256 items
         return np.frombuffer(bytearray(map(places.__getitem__, entries)), np.uint8), list(places)

@@ -1,16 +1,16 @@
 """Named columns out of a data frame, a dict of arrays, a file or an engine."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
 from numbers import Integral
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, Any
 
 from qini.core.errors import InputError
-from qini.data.columns import Column
+from qini.data.columns import Column, Origin, sharing_a_mark
 from qini.data.file import File
-from qini.data.names import LABEL_ROLES, find_columns, title
+from qini.data.names import ARM_ROLES, LABEL_ROLES, find_columns, title
 
 if TYPE_CHECKING:
     from qini.data.engines.census import Census
@@ -54,21 +54,43 @@ def open_roles(
 ) -> Iterator["dict[str, Column] | Census"]:
     """As `read_roles`; or, if the rows are to stay in an engine, a census that is yet to be taken.
 
-    There, the columns of the roles in `labels` are grouped by, and not summed.
+    There, the columns of the roles in `labels` are grouped by, and not summed. If `roles` has the key "id"
+    but no column for it, people are known by their place, so that even an empty row is one.
     """
     named = _named(roles)
-    names, verbatim = [name for _, name in named], [role in LABEL_ROLES for role, _ in named]
-    with _opened(data, names, verbatim, engines) as found:
-        if isinstance(found, list):
-            titles = (title(*role) for role in named)
-            yield {
-                own: Column.of(own, found.pop(0), verbatim=as_is)
-                for own, as_is in zip(titles, verbatim, strict=True)
-            }
-        else:
-            from qini.data.engines.census import Census
+    names = [name for _, name in named]
+    are_numbers = [role not in {*LABEL_ROLES, *ARM_ROLES} for role, _ in named]
 
-            yield Census(found[0], named, found[1], labels)
+    def census(engine: "Engine", places: list[int], origin: Origin) -> "Census":
+        from qini.data.engines.census import Census
+
+        return Census(engine, named, places, labels, origin)
+
+    def by_title(columns: list[Column]) -> dict[str, Column]:
+        return {column.name: column for column in sharing_a_mark(columns, are_numbers)}
+
+    # DuckDB and Narwhals are slow to import, so each waits until it is needed.
+    if isinstance(data, str | os.PathLike | File):
+        from qini.data.files import open_file
+
+        file = data if isinstance(data, File) else File(data)
+        if file.in_memory is False and not engines:
+            raise InputError(f"{_NEEDS_ROWS} Leave out in_memory=False (--in-duckdb).")
+        by_place = "id" in roles and roles["id"] is None
+        with open_file(file if engines else replace(file, in_memory=True), named, by_place) as found:
+            if isinstance(found, list):
+                yield by_title(found)
+            else:
+                engine = _engine_of(found.rows)
+                assert engine is not None
+                yield census(engine, list(range(len(names))), found.origin)
+    elif not isinstance(data, Mapping) and (engine := _engine_of(data)):
+        if not engines:
+            raise InputError(f"{_NEEDS_ROWS} Collect the lazy frame first.")
+        yield census(engine, find_columns(names, engine.columns, "the data"), Origin())
+    else:
+        pairs = zip(named, _of_table(data, names), strict=True)
+        yield by_title([Column.of(title(*role), own, verbatim=role[0] in LABEL_ROLES) for role, own in pairs])
 
 
 def _named(roles: Mapping[str, str | list[str] | None]) -> list[tuple[str, Any]]:
@@ -90,37 +112,23 @@ def _named(roles: Mapping[str, str | list[str] | None]) -> list[tuple[str, Any]]
     return named
 
 
-@contextmanager
-def _opened(
-    data: Any, names: list[str], verbatim: list[bool], engines: bool
-) -> Iterator["list[Any] | tuple[Engine, Sequence[int]]"]:
-    """The columns, or an engine and their places in it. DuckDB and Narwhals are slow to import."""
-    if isinstance(data, Mapping):
-        columns = list(data.values())
-        yield [columns[place] for place in find_columns(names, list(data), "the data")]
-    elif isinstance(data, str | os.PathLike | File):
-        from qini.data.files import open_file
-
-        file = data if isinstance(data, File) else File(data)
-        if file.in_memory is False and not engines:
-            raise InputError(f"{_NEEDS_ROWS} Leave out in_memory=False (--in-duckdb).")
-        with open_file(file if engines else replace(file, in_memory=True), names, verbatim) as found:
-            yield found if isinstance(found, list) else (cast("Engine", _engine_of(found)), range(len(names)))
-    elif engine := _engine_of(data):
-        if not engines:
-            raise InputError(f"{_NEEDS_ROWS} Collect the lazy frame first.")
-        yield engine, find_columns(names, engine.columns, "the data")
-    else:
-        yield _of_frame(data, names)
-
-
 def _engine_of(data: Any) -> "Engine | None":
     from qini.data.engines.engine import engine_of
 
     return engine_of(data)
 
 
-def _of_frame(data: Any, names: list[str]) -> list[Any]:
+def frame_column(frame: Any, place: int) -> Any:
+    """Of a Narwhals frame. Polars would take a name such as ^x$ for a pattern."""
+    if frame.implementation.is_polars():
+        return frame.to_native().to_series(place)
+    return frame.get_column(frame.columns[place]).to_native()
+
+
+def _of_table(data: Any, names: list[str]) -> list[Any]:
+    if isinstance(data, Mapping):
+        columns = list(data.values())
+        return [columns[place] for place in find_columns(names, list(data), "the data")]
     import narwhals
 
     try:
@@ -132,7 +140,4 @@ def _of_frame(data: Any, names: list[str]) -> list[Any]:
             f"data must be a data frame, a dict of columns or a file's path, not {type(data).__name__}. "
             "Lazy frames may be DuckDB's, Polars' or Spark's."
         ) from None
-    present = frame.columns
-    return [
-        frame.get_column(present[place]).to_native() for place in find_columns(names, present, "the data")
-    ]
+    return [frame_column(frame, place) for place in find_columns(names, frame.columns, "the data")]

@@ -2,14 +2,18 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from itertools import compress, islice
+from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
 
 from qini.core.arrays import BLOCK, Array
 from qini.core.threads import in_threads
-from qini.data.columns import Column, Label, as_label
+from qini.data.cells import MISSING_WORDS, YES_NO, YES_NO_PAIRS, Label, as_label, as_name
+from qini.data.columns import Column
+from qini.data.dates import days_of, is_date
 from qini.data.features import FeatureTable
 from qini.trees.compiled import compiled
 
@@ -20,6 +24,8 @@ MOST_BINS = 64  # a split holds one bit for each
 _QUANTILES = 32
 _FEWEST_IN_CATEGORY = 10
 _MOST_NUMBERED_CATEGORIES = 20
+# Stored models whose categories are matched by value took just these for missing.
+_MISSING_BY_VALUE = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
 
 
 @dataclass(frozen=True)
@@ -32,6 +38,10 @@ class Feature:
     flag_words: list[str] | None  # if it held only 0 and 1: how they were written
     rows_missing: int
     rows_pooled: int  # of rare categories
+    is_date: bool = False  # Its numbers are days since the start of 1970.
+    # How a cell finds its category. By "value", 1.10 is 1.1 and NA is missing. By "text" neither is so. By
+    # "text or code" the same, but a code that lost its zeros still finds 007.
+    matched_by: Literal["value", "text", "text or code"] = "value"
 
     @property
     def bins(self) -> int:
@@ -39,39 +49,63 @@ class Feature:
 
     @classmethod
     def of(cls, name: str, column: Column, is_category: bool) -> "Feature":
-        if is_category or _holds_categories(column):
-            return cls._of_categories(name, column.coded())
-        ordered = np.sort(numbers_or_nan(column))
+        if is_category or _is_all_labelled(column):
+            return cls._of_categories(name, column)
+        column = column if column.items is None else column.coded()
+        words = column.words()
+        is_dated = any(words) and _holds_dates(column, words)
+        if any(words) and not is_dated:
+            _refuse_slips(column, np.array(words), "numbers")
+            return cls._of_categories(name, column)
+        ordered = np.sort(_days_or_nan(column) if is_dated else _numbers_or_nan(column))
         known = ordered[: np.searchsorted(ordered, np.nan)]
-        is_flag = len(known) > 0 and replace(column, values=known, items=None).as_flags() is not None
-        words = _flag_words(column) if is_flag else None
-        return cls(name, _edges(known), None, words, len(ordered) - len(known), 0)
+        is_flag = len(known) > 0 and not is_dated and Column(name, known).as_flags() is not None
+        flag_words = _flag_words(column) if is_flag else None
+        return cls(name, _edges(known), None, flag_words, len(ordered) - len(known), 0, is_dated)
 
     @classmethod
     def _of_categories(cls, name: str, column: Column) -> "Feature":
-        counts: Counter[Label] = Counter()
-        spellings: dict[Label, str] = {}
-        for item, count in zip(column.items or (), np.bincount(column.values).tolist(), strict=True):
-            if (label := _kind(item)) == label:
-                counts[label] += count
-                spelling = str(int(item) if isinstance(item, float) and item.is_integer() else item).strip()
-                spellings[label] = min(spelling, spellings.get(label, spelling))
-        commonest = sorted(counts, key=lambda label: (-counts[label], str(label)))[: MOST_BINS - 2]
-        kept = [label for label in commonest if counts[label] >= _FEWEST_IN_CATEGORY]
-        pooled = counts.total() - sum(counts[label] for label in kept)
-        names = sorted((spellings[label] for label in kept), key=str.casefold)
-        return cls(name, None, names, None, len(column) - counts.total(), pooled)
+        column = column.by_value_labels().coded()
+        counts: Counter[str] = Counter()
+        spellings: dict[str, str] = {}
+        for spelling, count in zip(column.names, np.bincount(column.values).tolist(), strict=True):
+            if isinstance(spelling, str):
+                counts[text := _text(spelling)] += count
+                spellings[text] = min(spelling, spellings.get(text, spelling))
+        commonest = sorted(counts, key=lambda text: (-counts[text], text))[: MOST_BINS - 2]
+        kept = {text for text in commonest if counts[text] >= _FEWEST_IN_CATEGORY}
+        pooled = sum(counts[text] for text in counts.keys() - kept - MISSING_WORDS)
+        missing = len(column) - pooled - sum(counts[text] for text in kept)
+        names = sorted((spellings[text] for text in kept), key=str.casefold)
+        codes_differ = len(set(map(_code, counts))) == len(counts)
+        return cls(
+            name, None, names, None, missing, pooled, False, "text or code" if codes_differ else "text"
+        )
+
+    def numbers(self, column: Column) -> Array:
+        """Finite, or NaN where missing."""
+        return _days_or_nan(column) if self.is_date else _numbers_or_nan(column)
 
     def cut(self, column: Column) -> Array:
         """Each row's bin."""
         if self.categories is None:
-            return _bins_of_numbers(numbers_or_nan(column), np.array(self.edges, float))
-        column = column.coded()
-        known = {_kind(name): place for place, name in enumerate(self.categories, start=2)}
-        bins = [
-            known.get(label, OTHER) if label == label else MISSING for label in map(_kind, column.items or ())
-        ]
-        return np.array(bins, np.uint8).take(column.values)
+            return _bins_of_numbers(self.numbers(column), np.array(self.edges, float))
+        column = column.by_value_labels().coded()
+        items, places = column.items or [], list(enumerate(self.categories, start=2))
+        if self.matched_by == "value":
+            by_value = {_value(name): place for place, name in places}
+            bins = [by_value.get(own, OTHER) if own == own else MISSING for own in map(_value, items)]
+            return np.array(bins, np.uint8).take(column.values)
+        by_text = {_text(name): place for place, name in places}
+        by_code = {_code(text): place for text, place in by_text.items() if self.matched_by != "text"}
+
+        def bin_of(name: Label) -> int:
+            if not isinstance(name, str):
+                return MISSING
+            text = _text(name)
+            return by_text.get(text, MISSING if text in MISSING_WORDS else by_code.get(_code(text), OTHER))
+
+        return np.array([bin_of(as_name(item)) for item in items], np.uint8).take(column.values)
 
 
 @dataclass(frozen=True)
@@ -110,16 +144,38 @@ class Binning:
         return np.column_stack(list(cuts))
 
 
-def _kind(item: object) -> Label:
-    """One for all the ways in which programs write a category."""
-    return as_label(" ".join(normalize("NFKC", item).split()) if isinstance(item, str) else item)
+def _text(name: str) -> str:
+    """The same whatever a category's case, spacing or form of Unicode."""
+    return " ".join(normalize("NFKC", name).split()).casefold()
+
+
+def _code(text: str) -> Label:
+    """The same for all the ways in which programs write a whole number or a flag."""
+    label = as_label(text)
+    return label if not isinstance(label, str) and label % 1 == 0 else text
+
+
+def _value(item: object) -> Label:
+    """This must never change, or stored models would score otherwise."""
+    text = _text(item) if isinstance(item, str) else str(item).strip().casefold()
+    if item is None or text in _MISSING_BY_VALUE:
+        return math.nan
+    if text in ("true", "yes", "false", "no"):
+        return int(text in ("true", "yes"))
+    try:
+        return int(text) if text.lstrip("-").isdecimal() and len(text) < 20 else float(text)
+    except ValueError:
+        return text
 
 
 def _flag_words(column: Column) -> list[str]:
-    words = {str(item).strip().casefold() for item in column.items or ()}
-    if words & {"yes", "no"}:
+    written = {str(item).strip().casefold(): str(item).strip() for item in column.items or ()}
+    if written.keys() & {"yes", "no"}:
         return ["no", "yes"]
-    return ["false", "true"] if words & {"true", "false"} or column.values.dtype == bool else ["0", "1"]
+    if written.keys() & YES_NO.keys() or column.values.dtype == bool:
+        return ["false", "true"]
+    pairs = ([written[no], written[yes]] for yes, no in YES_NO_PAIRS if {yes, no} <= written.keys())
+    return next(pairs, ["0", "1"])
 
 
 def _threads_for(table: FeatureTable, threads: int) -> int:
@@ -127,24 +183,46 @@ def _threads_for(table: FeatureTable, threads: int) -> int:
     return 1 if table.rows < BLOCK else min(threads, 4)
 
 
-def _holds_categories(column: Column) -> bool:
-    """Text does, unless it is numbers with a few slips."""
-    if not any(isinstance(label, str) for label in column.labels):
+def _is_all_labelled(column: Column) -> bool:
+    """Whether a statistics package has a name for each of its numbers, which are then codes."""
+    names = column.origin.value_labels
+    return names is not None and all(own in names or own != own for own in column.coded().items or ())
+
+
+def _holds_dates(column: Column, words: list[bool]) -> bool:
+    items = column.items or []
+    if not any(map(is_date, islice(compress(items, words), _MOST_NUMBERED_CATEGORIES))):
         return False
-    column = column.coded()
-    is_text = np.array([isinstance(label, str) for label in column.labels])
-    if len(is_text) - is_text.sum() > max(_MOST_NUMBERED_CATEGORIES, is_text.sum()):
-        text = is_text[column.values]
+    is_slip = np.array(
+        [label == label and not is_date(own) for own, label in zip(items, column.labels, strict=True)]
+    )
+    if is_slip.any():
+        _refuse_slips(column, is_slip, "dates")
+    return not is_slip.any()
+
+
+def _refuse_slips(column: Column, is_slip: Array, others: str) -> None:
+    """Text makes a feature one of categories, unless it is a few slips among many numbers or dates."""
+    if len(is_slip) - is_slip.sum() > max(_MOST_NUMBERED_CATEGORIES, is_slip.sum()):
+        rows = is_slip[column.values]
         raise column.error(
-            text,
-            f"text such as {column.entries(text)[0]!r} among its numbers",
-            "Write plain numbers and leave unknown ones empty, or name it in categorical= (--category)",
+            rows,
+            f"text such as {column.entries(rows)[0]!r} among its {others}",
+            "Leave unknown ones empty, or name it in categorical= (--category)",
         )
-    return bool(is_text.any())
 
 
-def numbers_or_nan(column: Column) -> Array:
-    """Finite, or NaN where missing."""
+def _days_or_nan(column: Column) -> Array:
+    column = column.coded()
+    days = np.array(days_of(column.name, column.items or [], column.origin.dates)).take(column.values)
+    missing = column.missing()
+    if (rows := np.isnan(days) if missing is None else np.isnan(days) & ~missing).any():
+        found = f"{column.entries(rows)[0]!r}, which is no date,"
+        raise column.error(rows, found, "Write dates such as 2024-01-31, and leave unknown ones empty")
+    return days
+
+
+def _numbers_or_nan(column: Column) -> Array:
     missing = column.missing()
     if missing is None:
         return column.numbers().values.astype(float, copy=False)

@@ -6,7 +6,7 @@ from scipy.special import ndtri
 from qini.core.arrays import Array
 from qini.core.tally import Order, Rows
 from qini.data.features import FeatureTable
-from qini.trees.binning import Feature, numbers_or_nan
+from qini.trees.binning import Feature
 from qini.trees.training import Training
 from qini.uplift.leaks import gives_away_the_outcome
 
@@ -46,8 +46,9 @@ def give_away_the_outcome(training: Training, table: FeatureTable, used: Array) 
     squares = np.bincount(rows.arm, training.weight**2)
 
     def key(place: int) -> Array:
-        if training.binning.features[place].categories is None:  # its bins would blur a rare outcome
-            return np.nan_to_num(numbers_or_nan(table.column(place).take(used))[training.order], nan=-np.inf)
+        feature = training.binning.features[place]
+        if feature.categories is None:  # its bins would blur a rare outcome
+            return np.nan_to_num(feature.numbers(table.column(place).take(used))[training.order], nan=-np.inf)
         bins = training.bins[:, place]
         return (np.bincount(bins, training.value) / np.bincount(bins).clip(1)).take(bins)
 

@@ -1,6 +1,7 @@
 """A way down a tree, in words."""
 
 from qini.core.arrays import Array
+from qini.data.dates import date_of
 from qini.trees.binning import MISSING, OTHER, Feature
 from qini.trees.nodes import ALL_BINS
 
@@ -34,14 +35,15 @@ def _condition(feature: Feature, bits: int) -> str:
 
 
 def _range(feature: Feature, first: int, last: int) -> str:
-    edges = [f"{edge + 0.0:,.15g}" for edge in feature.edges or ()]
+    edges = [date_of(edge) if feature.is_date else f"{edge + 0.0:,.15g}" for edge in feature.edges or ()]
+    above, at_most = ("after", "on or before") if feature.is_date else ("above", "at most")
     if first == 1 and last > len(edges):
         return "known"
     if feature.flag_words:
         return feature.flag_words[first - 1]
     if first == 1:
-        return f"at most {edges[last - 1]}"
-    return f"above {edges[first - 2]}" + (f" and at most {edges[last - 1]}" if last <= len(edges) else "")
+        return f"{at_most} {edges[last - 1]}"
+    return f"{above} {edges[first - 2]}" + (f" and {at_most} {edges[last - 1]}" if last <= len(edges) else "")
 
 
 def _either(names: list[str]) -> str:

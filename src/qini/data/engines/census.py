@@ -7,6 +7,7 @@ all its rows, and go through the same checks as rows in memory.
 
 import math
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from typing import Any
 
 import narwhals as nw
@@ -15,9 +16,11 @@ from narwhals import Expr
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.data.columns import YES_NO, Column, as_label
+from qini.data.cells import PLAIN_NUMBER, YES_NO, YES_NO_PAIRS, as_label
+from qini.data.columns import Column, Origin
+from qini.data.engines import text
 from qini.data.engines.bins import rough_key
-from qini.data.engines.engine import Engine, Frame
+from qini.data.engines.engine import Engine, Frame, Table
 from qini.data.engines.sums import Term, Terms, as_number, rows_of, stacked
 from qini.data.experiment import SUREST
 from qini.data.names import LABEL_ROLES, title
@@ -31,34 +34,69 @@ _LIMITS: dict[str, list[float]] = {
 }
 _UNBOUNDED = {"score"}  # no check looks at their size
 _MOST_GROUPS = 1_000_000
-_NUMBER = r"^[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?$"
 _A_NUMBER = "0"  # the word of any text that reads as a number
+_TO_SETTLE = "1?"  # and of other text with a digit, until the decimal mark is known
+_A_GAP, _A_NAME = "NA", "name"  # the words of the other texts that clusters have
+_MEAN_YES = sorted({*(word for word, yes in YES_NO.items() if yes), *(yes for yes, _ in YES_NO_PAIRS)})
 
 
 class Census:
     """Columns are asked for by the names that errors use."""
 
     def __init__(
-        self, engine: Engine, named: Sequence[tuple[str, Any]], places: Sequence[int], labels: Collection[str]
+        self,
+        engine: Engine,
+        named: Sequence[tuple[str, Any]],
+        places: Sequence[int],
+        labels: Collection[str],
+        origin: Origin,
     ) -> None:
         """`named` holds roles and their columns, which are at `places`. Roles in `labels` are not numbers."""
         self.engine = engine
         self._roles = {title(role, name): role for role, name in named}
         self._names = {own: f"c{place}" for place, own in enumerate(self._roles)}
-        frame = engine.select(places, list(self._names.values()))
+        self._given = engine.select(places, list(self._names.values()))
+        self._label_roles, self._origin = {*labels, *LABEL_ROLES}, origin
+        self._is_settled = False  # whether text has been searched for its decimal mark
+        self._have_gaps: set[str] = set()  # clusters that are numbers, among which NA is missing
+        self._tidy()
+
+    def _tidy(self) -> None:
         self._keys: dict[str, str] = {}  # the column of labels or words, for each that has one
+        self._cluster_words: dict[str, str] = {}
         self._numeric: list[str] = []
         self._whole: set[str] = set()  # errors show these without a decimal point
         tidy: dict[str, Expr] = {}
-        for (own, role), dtype in zip(self._roles.items(), frame.collect_schema().values(), strict=True):
-            tidy |= self._tidied(own, dtype, role in labels or role in LABEL_ROLES)
+        for (own, role), dtype in zip(
+            self._roles.items(), self._given.collect_schema().values(), strict=True
+        ):
+            tidy |= self._tidied(own, dtype, role in self._label_roles)
         self._faulty = [own for own in self._roles if own in self._numeric or own not in self._keys]
-        self._frame = frame.select(**tidy).with_columns(kind=self._kind())
+        self._frame = self._given.select(**tidy).with_columns(kind=self._kind())
+
+    def _settle(self, kinds: Table) -> bool:
+        """Whether the census is to be taken again, since text turned out to be more than plain numbers."""
+        words = {
+            own: set(kinds[key].tolist()) - {None} for own, key in (self._keys | self._cluster_words).items()
+        }
+        gaps = {own for own in self._cluster_words if words[own] == {_A_NUMBER, _A_GAP}}
+        texts = [own for own in self._numeric if own in self._keys]
+        has_digits = not self._is_settled and any(_TO_SETTLE in words[own] for own in texts)
+        if has_digits:
+            names = {self._names[own]: own for own in texts}
+            frame = self._given.select(**{name: text.trimmed(nw.col(name)) for name in names})
+            mark = text.settle_mark(frame, names, self.engine.fetch, self._origin)
+            self._origin, self._is_settled = replace(self._origin, decimal=mark), True
+        self._have_gaps |= gaps
+        if has_digits or gaps:
+            self._tidy()
+        return has_digits or bool(gaps)
 
     def take(self, ranked: Sequence[Expr], terms: Terms) -> dict[str, Column]:
         """Returns the witnesses. `terms` are summed for each kind of row."""
         bounded = [self._names[own] for own in self._faulty if self._roles[own] not in _UNBOUNDED]
-        keys, entry, is_kind = list(self._keys.values()), nw.col("entry"), nw.col("place") == len(ranked)
+        keys = [*self._keys.values(), *self._cluster_words.values()]
+        entry, is_kind = nw.col("entry"), nw.col("place") == len(ranked)
         entries = [nw.when(column.abs() < math.inf).then(column) for column in ranked] + [nw.col("kind")]
         query = (
             stacked(terms.added_to(self._frame), dict(enumerate(entries)), [*keys, *bounded, *terms.columns])
@@ -82,6 +120,8 @@ class Census:
             )
         self.rough = rows_of(table, table["place"] < len(ranked))
         kinds = rows_of(table, table["place"] == len(ranked))
+        if self._settle(kinds):
+            return self.take(ranked, terms)
         order = sorted(
             range(len(kinds["key"])), key=lambda kind: [str(kinds[k][kind]) for k in ["key", *keys]]
         )
@@ -98,11 +138,7 @@ class Census:
         if own not in self._numeric or own not in self._keys:
             return column
         words = nw.col(self._keys[own]).str.to_lowercase()
-        return (
-            nw.when(column.is_null())
-            .then(as_number(words.is_in([word for word, yes in YES_NO.items() if yes])))
-            .otherwise(column)
-        )
+        return nw.when(column.is_null()).then(as_number(words.is_in(_MEAN_YES))).otherwise(column)
 
     def of_role(self, role: str) -> Term:
         return next(iter(self.all_of_role(role)), None)
@@ -146,23 +182,51 @@ class Census:
     def _tidied(self, own: str, dtype: Any, is_label: bool) -> dict[str, Expr]:
         name, role = self._names[own], self._roles[own]
         column, is_text = nw.col(name), dtype in (nw.String, nw.Categorical, nw.Enum)
-        if not (is_text or dtype.is_numeric() or dtype == nw.Boolean or (is_label and dtype.is_temporal())):
+        is_name = dtype.is_temporal() or dtype == nw.Unknown  # Narwhals has no type for a UUID.
+        if not (is_text or dtype.is_numeric() or dtype == nw.Boolean or (is_label and is_name)):
             raise InputError(f"{own} must be one column of numbers or labels: it holds {dtype}.")
-        text = column.cast(nw.String).str.strip_chars()
-        if is_label:
-            if role != "cluster":  # of which there may be as many as rows
-                self._keys[own] = name
-            if dtype.is_integer() or (dtype == nw.Boolean and role != "cluster"):
-                return {name: column}
-            return {name: _without_nan(column) if dtype.is_float() else nw.when(text != "").then(text)}
-        self._numeric.append(own)
-        self._whole |= {own} if dtype.is_integer() else set()
-        if not is_text:
-            return {name: _without_nan(column) if dtype.is_float() else column.cast(nw.Float64)}
-        self._keys[own], is_number = f"{name}_word", text.str.contains(_NUMBER)
+        if is_label and role != "cluster":  # of which there may be as many as rows
+            self._keys[own] = name
+        if not is_label:
+            self._numeric.append(own)
+            self._whole |= {own} if dtype.is_integer() else set()
+        if dtype.is_float():
+            return {name: _without_nan(column)}
+        if not is_label:
+            return self._numbers_and_words(own) if is_text else {name: column.cast(nw.Float64)}
+        if (dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)) or (
+            dtype == nw.Boolean and role != "cluster"
+        ):
+            return {name: column}
+        cell = text.of_moment(column) if dtype == nw.Datetime else text.trimmed(column)
+        if role != "cluster" or not is_text:
+            return {name: cell}
+        is_gap = text.is_missing_word(cell)
+        if own in self._have_gaps:
+            return {name: nw.when(~is_gap).then(cell)}
+        self._cluster_words[own] = f"{name}_word"
+        other = nw.when(is_gap).then(nw.lit(_A_GAP)).otherwise(nw.when(~cell.is_null()).then(nw.lit(_A_NAME)))
         return {
-            name: nw.when(is_number).then(text).cast(nw.Float64),
-            self._keys[own]: nw.when(is_number).then(nw.lit(_A_NUMBER)).otherwise(text),
+            name: cell,
+            f"{name}_word": nw.when(text.spells(cell, PLAIN_NUMBER)).then(nw.lit(_A_NUMBER)).otherwise(other),
+        }
+
+    def _numbers_and_words(self, own: str) -> dict[str, Expr]:
+        name = self._names[own]
+        cell, self._keys[own] = text.trimmed(nw.col(name)), f"{name}_word"
+        if self._is_settled:
+            number, word = text.as_number(cell, self._origin.decimal or "."), cell
+        else:
+            is_sure = self._origin.decimal == "." or (
+                self._origin.decimal is None and self._origin.trusts_points
+            )
+            number = (
+                nw.when(text.spells(cell, PLAIN_NUMBER if is_sure else "[0-9]+")).then(cell).cast(nw.Float64)
+            )
+            word = nw.when(cell.str.contains("[0-9]")).then(nw.lit(_TO_SETTLE)).otherwise(cell)
+        return {
+            name: number,
+            self._keys[own]: nw.when(number.is_null()).then(word).otherwise(nw.lit(_A_NUMBER)),
         }
 
     def _kind(self) -> Expr:
@@ -205,11 +269,12 @@ class Census:
             ]
         if own in self._whole and all(entry is not None and abs(entry) < 2**53 for entry in entries):
             entries = list(map(int, entries))
-        is_text = any(isinstance(entry, str) for entry in entries)
+        # Beside a null, NumPy would round long integers.
         values = np.array(
-            [math.nan if entry is None else entry for entry in entries], object if is_text else None
+            entries, object if any(isinstance(entry, str | None) for entry in entries) else None
         )
-        return Column.of(own, values, verbatim=self._roles[own] in LABEL_ROLES)
+        column = Column.of(own, values, verbatim=self._roles[own] in LABEL_ROLES)
+        return replace(column, origin=self._origin)
 
 
 def in_unit(column: Term, unit: float) -> Term:

@@ -1,178 +1,204 @@
-"""UTF-8 text with a separator between its cells."""
+"""Text with a separator between its cells.
 
-import glob
-from dataclasses import dataclass
-from itertools import compress
+DuckDB reads the rows, and is told their layout, since its own guesses can drop or split some. A file that
+it cannot take as it lies is first written again by Python, which also names the line of any fault.
+"""
+
+import csv
+import shutil
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
-import numpy as np
-from duckdb import ConstantExpression, DuckDBPyConnection, DuckDBPyRelation
+import duckdb
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
-from qini.core.arrays import Array
 from qini.core.errors import InputError
-from qini.data.columns import MISSING_WORDS
-from qini.data.files.marks import as_plain_numbers
-from qini.data.files.totals import refuse_totals
-from qini.data.names import find_columns, fold
+from qini.data.columns import Origin
+from qini.data.files.dialects import Heading
+from qini.data.files.layout import HEADER_WITHIN, Body, Row
+from qini.data.files.relations import numbered, sql_path, sql_text
+from qini.data.files.request import Found, Request
+from qini.data.files.summaries import labelled_summary, refusal, refuse_unlabelled_total
+from qini.data.files.text_columns import EmptyRow, TextColumns
 
-MOST_COLUMNS = 20_000
-MOST_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
-HEADER_WITHIN = 30  # rows, to allow for a title above it
-
-# All as text, header included: guessed types can round numbers, and DuckDB renames doubled names.
-# Without `comment`, it may take rows that start with # for comments and drop them.
-_FIXED = """header = false, all_varchar = true, comment = '', quote = '"', escape = '"', sample_size = 2048"""
-_GZIP_RATIO = 3
-_LONGEST_READ_TWICE = 5000  # rows: the last one's labels are fetched only where that costs nothing
-
-
-# The wanted columns; or, if they are too large for memory, a table of just them.
-Found = list[Array] | DuckDBPyRelation
+MOST_BYTES = 2 * 10**9  # of text in another encoding
+_END_BYTES = 1 << 16  # of each end of a file, which Python looks at
+_END_ROWS = 1000
+# Left to choose among all it knows, charset-normalizer misreads these.
+_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
 
 
-class NotATable(Exception):
-    pass
+def read_delimited(database: DuckDBPyConnection, path: Path, request: Request) -> Found:
+    if request.file.encoding is None:
+        try:
+            return _Text.of(path, request, request.origin).read(database)
+        except UnicodeError:
+            pass
+    copy, encoding = _as_utf8(path, request)
+    is_guess = request.file.encoding is None and not encoding.startswith("utf")
+    origin = replace(request.origin, guessed_encoding=encoding if is_guess else None)
+    return _Text.of(copy, request, origin).read(database)
+
+
+def _as_utf8(path: Path, request: Request) -> tuple[Path, str]:
+    from charset_normalizer import from_bytes
+
+    source, encoding = request.source, request.file.encoding
+    if path.stat().st_size > MOST_BYTES:
+        raise InputError(f"{source} is not UTF-8, and too large to convert. Save it as CSV UTF-8 or Parquet.")
+    content = path.read_bytes()
+    if encoding is None and (guess := from_bytes(content, cp_isolation=_ENCODINGS).best()):
+        encoding = guess.encoding
+    try:
+        text = None if encoding is None else content.decode(encoding)
+    except (LookupError, UnicodeError) as error:
+        raise InputError(f"Cannot read {source}: {error}. Check the file, and any --encoding.") from None
+    if encoding is None or text is None or "\0" in text:
+        raise InputError(
+            f"{source} is not text in UTF-8, UTF-16, Windows-1252 or Shift-JIS. Name its encoding with "
+            "--encoding, or qini.File(path, encoding=...)."
+        )
+    (copy := request.scratch.new_file()).write_bytes(text.encode())
+    return copy, encoding
+
+
+def _opened(path: Path) -> TextIO:
+    return path.open(encoding="utf-8-sig", newline="")
 
 
 @dataclass(frozen=True)
-class Wanted:
-    names: list[str]
-    verbatim: list[bool]
-    source: str
-    decimal: str | None
-    in_memory: bool | None
-    scratch: Path  # a folder
+class _Text:
+    """A file of UTF-8."""
 
-    def is_too_large(self, rows: float) -> bool:
-        return rows * len(self.names) > MOST_IN_MEMORY if self.in_memory is None else not self.in_memory
+    path: Path
+    request: Request
+    origin: Origin
+    heading: Heading
+    places: list[int]
+    first_lines: list[str]
 
-    def count_in(self, row: list[str]) -> int:
-        return len(set(map(fold, self.names)).intersection(map(fold, row)))
+    @classmethod
+    def of(cls, path: Path, request: Request, origin: Origin) -> "_Text":
+        with _opened(path) as stream:
+            lines = list(islice(stream, HEADER_WITHIN + 10))
+            lines += stream.readlines(_END_BYTES if path.stat().st_size > 3 * _END_BYTES else -1)
+        if "\0" in "".join(lines):
+            raise UnicodeError  # UTF-16 of plain letters is valid UTF-8 too.
+        heading = Heading.of(lines, request)
+        return cls(path, request, origin, heading, request.places_in(heading.names), lines)
 
+    def read(self, database: DuckDBPyConnection) -> Found:
+        found = self._read_as_it_lies(database) or self._read_rewritten(database)
+        if isinstance(found, list) and not self.request.file.all_rows:
+            refuse_unlabelled_total([found[place] for place in self.request.numeric], self.request.source)
+        return found
 
-def sql_path(path: Path) -> str:
-    """As an SQL string, and safe from DuckDB's expanding of * and [ in a name."""
-    return str(ConstantExpression(glob.escape(str(path.absolute()))))
+    def _read_as_it_lies(self, database: DuckDBPyConnection) -> Found | None:
+        """None if the file is not tidy."""
+        heading, width = self.heading, len(self.heading.names)
+        first = list(heading.dialect.readable_rows(self.first_lines[heading.lines :], heading.lines + 1))
+        ends = [row for row in first + self._last_rows() if row[1] or width == 1]
+        if not ends or any(len(cells) != width for _, cells in ends) or list(self._body().rows(ends)) != ends:
+            return None
+        self._refuse_summary(ends)
+        path = self.path
+        if heading.lines > 1:  # Some versions of DuckDB miscount the lines that they are told to skip.
+            with (
+                _opened(self.path) as stream,
+                (path := self.request.scratch.new_file()).open("w", encoding="utf-8", newline="") as copy,
+            ):
+                deque(islice(stream, heading.lines), maxlen=0)
+                shutil.copyfileobj(stream, copy)
+        table = _scan(database, path, heading.dialect.separator, width, has_header=heading.lines == 1)
+        try:
+            return self._columns(database, numbered(table, [f"c{own}" for own in self.places]), ends, None)
+        except (duckdb.InvalidInputException, EmptyRow):
+            return None
 
+    def _read_rewritten(self, database: DuckDBPyConnection) -> Found:
+        body, path = self._body(), self.request.scratch.new_file()
+        first: list[Row] = []
+        last: deque[Row] = deque(maxlen=_END_ROWS)
+        with path.open("w", encoding="utf-8", newline="") as copy:
+            writer = csv.writer(copy, quoting=csv.QUOTE_ALL, lineterminator="\n")
+            writer.writerow(self.places)
+            for row in self._rows(body):
+                (first if len(first) < _END_ROWS else last).append(row)
+                writer.writerow(map(row[1].__getitem__, self.places))
+        self._refuse_summary(ends := [*first, *last])
+        table = _scan(database, path, ",", len(self.places), has_header=True)
+        return self._columns(database, table, ends, body.empty_rows)
 
-def numbered(table: DuckDBPyRelation, expressions: list[str]) -> DuckDBPyRelation:
-    return table.select(
-        ", ".join(f"{expression} AS c{place}" for place, expression in enumerate(expressions))
-    )
-
-
-def fetch(table: DuckDBPyRelation, expressions: list[str]) -> list[Array]:
-    return list(numbered(table, expressions).fetchnumpy().values())
-
-
-def read_delimited(
-    database: DuckDBPyConnection,
-    path: Path,
-    wanted: Wanted,
-    *,
-    is_gzipped: bool = False,
-    is_known_utf8: bool = True,
-) -> Found:
-    table, separator, skipped = _open(database, path, is_gzipped, wanted.source)
-    top = _text_rows(table.limit(HEADER_WITHIN))
-    if skipped and not is_known_utf8 and not any(map(wanted.count_in, top)):
-        raise NotATable  # DuckDB takes a header in another encoding for a title
-    if not top:
-        raise InputError(f"{wanted.source} is empty. Give a file with a header and rows.")
-    header = max(top, key=wanted.count_in)
-    if len(header) == 1 and not wanted.count_in(header) and any(set(row[0]) & set(",;\t\0") for row in top):
-        raise NotATable
-    if not wanted.count_in(header):
-        header = max(top, key=lambda row: sum(map(bool, row)))  # to suggest names from, not from a title
-    start = top.index(header) + 1
-    cells = [table.columns[place] for place in find_columns(wanted.names, header, wanted.source)]
-    numeric = [place for place, as_is in enumerate(wanted.verbatim) if not as_is]
-    reads_as_it_stands = separator == "," and wanted.decimal != ","  # if at all: it then has a decimal point
-    line = sum(len(cell) + 1 for cell in top[-1]) / (_GZIP_RATIO if is_gzipped else 1)
-    if wanted.is_too_large(path.stat().st_size / line):
-        copy = wanted.scratch / "columns.parquet"  # far quicker to read again
-        numbered(table, cells).limit(1 << 61, offset=start).write_parquet(str(copy))
-        return _typed(
-            database.sql(f"FROM read_parquet({sql_path(copy)})"), numeric, wanted, reads_as_it_stands
+    def _columns(
+        self, database: DuckDBPyConnection, table: DuckDBPyRelation, sample: list[Row], empty_rows: int | None
+    ) -> Found:
+        """`empty_rows` is None if they have not been looked for."""
+        has_one_column = len(self.heading.names) == 1
+        origin = replace(
+            self.origin,
+            # Where commas part the cells, or nothing does, a file seldom has decimal commas.
+            trusts_points=self.heading.dialect.separator == "," or has_one_column,
+            line_of=self._line_of,
+            empty_rows=empty_rows or 0,
         )
+        line = sum(map(len, self.first_lines)) / len(self.first_lines)
+        return TextColumns(
+            database,
+            table,
+            self.request,
+            origin,
+            samples=[{cells[place] for _, cells in sample} for place in self.places],
+            is_large=self.request.is_too_large(self.path.stat().st_size / line),
+            may_hide_empty_rows=empty_rows is None and not has_one_column,
+        ).read()
 
-    def read(expressions: list[str]) -> tuple[list[Array], list[int]]:
-        """The columns, and which of the numeric ones hold something else too."""
-        found = [values[start:] for values in fetch(table, expressions)]
-        return found, [place for place in numeric if np.any(getattr(found[place], "mask", False))]
+    def _body(self) -> Body:
+        return Body(len(self.heading.names), self.request)
 
-    def as_expected(cell: str) -> str:
-        """Columns of words, such as arms, need no search for decimal marks."""
-        seen = {fold(row[table.columns.index(cell)]) for row in top[start:]} - MISSING_WORDS
-        return _as_word(cell) if seen and min(seen) >= "a" else _as_number(cell)
+    def _rows(self, body: Body) -> Iterator[Row]:
+        heading, source, width = self.heading, self.request.source, body.width
+        with _opened(self.path) as stream:
+            below = heading.dialect.rows(islice(stream, heading.lines, None), source, heading.lines + 1)
+            for line, cells in body.rows(below):
+                if len(cells) != width and (len(cells) < width or "".join(cells[width:]).strip()):
+                    raise InputError(
+                        f"Cannot read {source}: line {line:,} has {len(cells):,} "
+                        f"cell{'s' * (len(cells) > 1)}, but the header has {width:,}. Mend the line, and put "
+                        f"quotes around any cell that holds {heading.dialect.separator!r}."
+                    )
+                yield line, cells
 
-    found: list[Array] = []
-    doubtful = numeric
-    if reads_as_it_stands:
-        found, doubtful = read([as_expected(cell) if i in numeric else cell for i, cell in enumerate(cells)])
-    if doubtful or not found:
-        plain = as_plain_numbers(table, {cells[i]: wanted.names[i] for i in numeric}, wanted.decimal)
-        cells = [plain[cell] if i in numeric else cell for i, cell in enumerate(cells)]
-        found, doubtful = read([_as_number(cell) if i in numeric else cell for i, cell in enumerate(cells)])
-    rows = _text_rows(table)[start:] if len(found[0]) <= _LONGEST_READ_TWICE else []
-    refuse_totals(
-        {wanted.names[i]: found[i] for i in numeric if found[i].dtype == float}, rows, wanted.source
-    )
-    if doubtful:
-        for place, text in zip(doubtful, fetch(table, [cells[place] for place in doubtful]), strict=True):
-            found[place] = text[start:]
-    return found
+    def _line_of(self, place: int) -> int:
+        return next(islice(self._rows(self._body()), place, None))[0]
 
+    def _last_rows(self) -> list[Row]:
+        """Those beyond `first_lines`. Their lines count back from the end, where the last is -1."""
+        read = sum(len(line.encode()) for line in self.first_lines)
+        with self.path.open("rb") as stream:
+            stream.seek(max(read, self.path.stat().st_size - _END_BYTES))
+            lines = [line.decode(errors="replace") for line in stream.read().splitlines(keepends=True)[1:]]
+        return list(self.heading.dialect.readable_rows(lines, -len(lines)))
 
-def _as_word(cell: str) -> str:
-    """Null if it starts as a number might."""
-    return f"CASE WHEN {cell} >= 'A' THEN {cell} WHEN {cell} IS NULL THEN '' END"
-
-
-def _as_number(cell: str) -> str:
-    """NaN if it is missing, and null if it is other text."""
-    # Not by IN: DuckDB makes a join of a long one, after which rows can come in any order.
-    is_missing = f"list_contains({sorted(MISSING_WORDS)}, lower(trim(coalesce({cell}, ''))))"
-    return f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {is_missing} THEN 'NaN'::DOUBLE END)"
+    def _refuse_summary(self, rows: list[Row]) -> None:
+        numeric = [self.places[place] for place in self.request.numeric]
+        if not self.request.file.all_rows and (summary := labelled_summary(rows, numeric)):
+            line, cause = summary
+            with _opened(self.path) as stream:
+                raise refusal(
+                    self.request.source, line if line > 0 else line + 1 + sum(1 for _ in stream), cause
+                )
 
 
-def _typed(
-    table: DuckDBPyRelation, numeric: list[int], wanted: Wanted, reads_as_it_stands: bool
+def _scan(
+    database: DuckDBPyConnection, path: Path, separator: str, width: int, *, has_header: bool
 ) -> DuckDBPyRelation:
-    """With numbers in place of text, in the columns that hold nothing else."""
-
-    def clean(cells: list[str]) -> list[int]:
-        counts = [f"count({cells[i]}) = count(try_cast({cells[i]} AS DOUBLE))" for i in numeric]
-        return list(compress(numeric, table.aggregate(", ".join(counts)).fetchall()[0]))
-
-    cells = table.columns
-    if not reads_as_it_stands or (numbers := clean(cells)) != numeric:
-        plain = as_plain_numbers(table, {cells[i]: wanted.names[i] for i in numeric}, wanted.decimal)
-        cells = [plain.get(cell, cell) for cell in cells]
-        numbers = clean(cells)
-    return numbered(table, [f"({cell})::DOUBLE" if i in numbers else cell for i, cell in enumerate(cells)])
-
-
-def _open(
-    database: DuckDBPyConnection, path: Path, is_gzipped: bool, source: str
-) -> tuple[DuckDBPyRelation, str, int]:
-    arguments = f"{sql_path(path)}, {_FIXED}, compression = '{'gzip' if is_gzipped else 'none'}'"
-    sniffed = database.sql(f"SELECT Delimiter, SkipRows, len(Columns) FROM sniff_csv({arguments})")
-    ((separator, skipped, width),) = sniffed.fetchall()
-    if width > MOST_COLUMNS:
-        raise InputError(
-            f"{source} has {width:,} columns. Keep at most {MOST_COLUMNS:,}, with people in the rows."
-        )
-    if skipped >= HEADER_WITHIN:
-        raise NotATable
-    columns = {f"column{place}": "VARCHAR" for place in range(width)}
-    table = database.sql(
-        f"FROM read_csv({arguments}, auto_detect = false, hive_partitioning = false, "
-        f"sep = {ConstantExpression(separator)}, skip = {skipped}, columns = {columns}) "
-        f"WHERE coalesce({', '.join(columns)}) IS NOT NULL"  # a line of empty cells is no row
+    columns = {f"c{place}": "VARCHAR" for place in range(width)}
+    return database.sql(
+        f"FROM read_csv({sql_path(path)}, auto_detect = false, columns = {columns}, header = {has_header}, "
+        f"""sep = {sql_text(separator)}, quote = '"', escape = '"', comment = '', strict_mode = true, """
+        "compression = 'none', hive_partitioning = false)"
     )
-    return table, separator, skipped
-
-
-def _text_rows(table: DuckDBPyRelation) -> list[list[str]]:
-    return [[cell or "" for cell in row] for row in table.fetchall()]

@@ -1,0 +1,89 @@
+"""The rules of `cells` and `notation`, as expressions for a column of text in an engine."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import narwhals as nw
+from narwhals import Expr
+
+from qini.data import notation
+from qini.data.cells import MISSING_WORDS, NULLS, PADDING, YES_NO
+from qini.data.columns import Origin
+from qini.data.engines.engine import Frame
+
+_ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\.?"}
+
+
+def trimmed(column: Expr) -> Expr:
+    """Null where it is missing in any role."""
+    text = column.cast(nw.String).str.strip_chars(PADDING)
+    return nw.when(~_is_among(text, NULLS)).then(text)
+
+
+def of_moment(column: Expr) -> Expr:
+    """As `cells.as_name`: without a fraction of zero, or the time of midnight."""
+    whole = column.cast(nw.String).str.replace_all("[.]0+$", "")
+    return whole.str.replace_all(" 00:00:00$", "")
+
+
+def spells(text: Expr, pattern: str) -> Expr:
+    return text.str.contains(f"^(?:{pattern})$")
+
+
+def is_missing_word(text: Expr) -> Expr:
+    return _is_among(text.str.to_lowercase(), MISSING_WORDS)
+
+
+def as_number(text: Expr, mark: str) -> Expr:
+    """As `notation.as_number`."""
+    digits = nw.when(spells(text, notation.NUMBER[mark])).then(text)
+    for trimming in notation.TRIMMINGS[mark]:
+        digits = digits.str.replace_all(trimming, "")
+    exponent = nw.when(text.str.contains("%", literal=True)).then(nw.lit("e-2")).otherwise(nw.lit(""))
+    size = nw.concat_str(digits.str.replace_all(",", ".", literal=True), exponent).cast(nw.Float64)
+    return size * nw.when(text.str.contains(notation.NEGATIVE)).then(-1.0).otherwise(1.0)
+
+
+def settle_mark(
+    frame: Frame, names: Mapping[str, str], fetch: Callable[[Frame], Mapping[str, Any]], origin: Origin
+) -> str:
+    """The decimal mark of the trimmed columns that key `names`. Mixed units are refused.
+
+    One pass finds an example of each kind of number, and those go through the checks of text in memory.
+    """
+    found: dict[str, Expr] = {}
+    for column in names:
+        text = nw.col(column)
+        point, comma = (spells(text, notation.NUMBER[mark]) for mark in ".,")
+        is_flag = _is_among(text.str.to_lowercase(), frozenset(YES_NO))
+        in_doubt = point & comma & spells(text, notation.IN_DOUBT)
+        kinds = {
+            "word": ~(point | comma | is_flag | is_missing_word(text)),
+            "point": (point & ~comma) | (in_doubt & spells(text, notation.MONEY_IN_THOUSANDS)),
+            "comma": comma & ~point,
+            "doubt": in_doubt,
+            "dressed": in_doubt & ~spells(text, notation.BARE),
+        }
+        found |= {f"{column}_{kind}": nw.when(is_kind).then(text) for kind, is_kind in kinds.items()}
+        # With its unit in front, the least and the greatest text have different units if any two have.
+        unit = text.str.replace_all(notation.NOT_UNIT, "")
+        with_unit = nw.when((point | comma) & (unit != "")).then(nw.concat_str(unit, text, separator="\t"))
+        found |= {f"{column}_unit": with_unit}
+    least = [nw.col(name).min() for name in found]
+    most = [nw.col(f"{column}_unit").max().alias(f"{column}_last") for column in names]
+    row = {
+        name: values.tolist()[0]
+        for name, values in fetch(frame.select(**found).select(*least, *most)).items()
+    }
+    examples = {}
+    for column, name in names.items():
+        if row[f"{column}_word"] is None:
+            own = (text for key, text in row.items() if key.startswith(f"{column}_") and text is not None)
+            examples[name] = [text.rpartition("\t")[2] for text in own]
+            notation.check_units(name, examples[name])
+    return origin.decimal or notation.decimal_mark(examples, origin.trusts_points)
+
+
+def _is_among(text: Expr, words: frozenset[str]) -> Expr:
+    """DuckDB makes a join of a long IN, after which rows can come in any order."""
+    return spells(text, "|".join(word.translate(_ESCAPES) for word in sorted(words)))

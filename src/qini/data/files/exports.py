@@ -1,0 +1,92 @@
+"""Feather, JSON Lines, Stata, SPSS and SAS files, whose cells come with their types."""
+
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from duckdb import DuckDBPyConnection
+
+from qini.core.errors import InputError
+from qini.data.columns import Column
+from qini.data.files.relations import read_typed
+from qini.data.files.request import Found, Request
+
+_SHOWN_BY_NAME = {"by", "strata", "category"}
+
+
+def read_feather(database: DuckDBPyConnection, path: Path, request: Request) -> Found:
+    import pyarrow
+
+    try:
+        with pyarrow.OSFile(str(path)) as stream:
+            header = pyarrow.ipc.open_file(stream).schema.names
+            places = request.places_in(header)
+            options = pyarrow.ipc.IpcReadOptions(included_fields=(read := sorted(set(places))))
+            table = pyarrow.ipc.open_file(stream, options=options).read_all()
+    except pyarrow.ArrowException as error:
+        raise InputError(f"Cannot read {request.source}: {error}. Fetch or save it again.") from None
+    wanted = {f"c{own}": table.column(read.index(place)) for own, place in enumerate(places)}
+    return read_typed(database.from_arrow(pyarrow.table(wanted)), request)
+
+
+def read_json_lines(path: Path, request: Request) -> list[Column]:
+    records: dict[int, dict[str, Any]] = {}
+    with path.open("rb") as stream:
+        for line, text in enumerate(stream, 1):
+            try:
+                if text.strip():
+                    records[line] = {**json.loads(text)}
+            except (RecursionError, TypeError, ValueError):
+                raise InputError(
+                    f"Line {line:,} of {request.source} is not one whole JSON object in UTF-8. Write one "
+                    "on each line."
+                ) from None
+    header = list(dict.fromkeys(key for record in records.values() for key in record))
+    origin = replace(request.origin, line_of=list(records).__getitem__)
+    return [
+        request.column(own, [record.get(header[place]) for record in records.values()], origin)
+        for own, place in enumerate(request.places_in(header))
+    ]
+
+
+def read_statistics_file(path: Path, kind: str, request: Request) -> list[Column]:
+    """`kind` is pyreadstat's name for the format. It gives the file's own missing codes as missing."""
+    import pyreadstat
+
+    read, options = (
+        getattr(pyreadstat, f"read_{kind}"),
+        {"output_format": "dict", "encoding": request.file.encoding},
+    )
+    try:
+        header = read(path, metadataonly=True, **options)[1].column_names
+        names = [header[place] for place in request.places_in(header)]
+        table, about = read(path, usecols=list(dict.fromkeys(names)), **options)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
+        raise InputError(
+            f"Cannot read {request.source}: {error}. Check the file, and any --encoding."
+        ) from None
+    return [
+        _labelled(request, own, table[name], about.variable_value_labels.get(name, {}))
+        for own, name in enumerate(names)
+    ]
+
+
+def _labelled(request: Request, place: int, cells: Any, labels: dict[Any, str]) -> Column:
+    """Groups go by their labels. Other columns keep their codes, unless those stand for yes and no."""
+    role, cells = request.roles[place], list(cells)
+    is_numeric = set(map(type, cells)) <= {float, int, type(None)}
+    column = request.column(place, np.array(cells, float if is_numeric else object), request.origin)
+    if role in ("id", "cluster") or not labels:
+        return column
+    uses = Counter(labels.values())
+    labels = {code: name if uses[name] == 1 else f"{name} ({code:g})" for code, name in labels.items()}
+    column = column.having(value_labels=labels)
+    named = column.by_value_labels()
+    if role in _SHOWN_BY_NAME:
+        return named
+    codes = {code for code in column.coded().items or () if code == code and code is not None}
+    are_flags = codes <= labels.keys() and {own for own in named.labels if own == own} <= {0, 1}
+    return named if are_flags else column

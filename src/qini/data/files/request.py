@@ -1,0 +1,85 @@
+"""What is asked of a file, and what comes back."""
+
+import shutil
+import tempfile
+import weakref
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from duckdb import DuckDBPyRelation
+
+from qini.data.columns import Column, Origin
+from qini.data.file import File
+from qini.data.names import ARM_ROLES, LABEL_ROLES, find_columns, fold, title
+
+MOST_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
+
+
+@dataclass(frozen=True)
+class Large:
+    """The wanted columns, left in DuckDB."""
+
+    rows: DuckDBPyRelation
+    origin: Origin
+
+
+Found = list[Column] | Large
+
+
+class Scratch:
+    """A temporary folder. It lasts while anything refers to it, since an error may have a line to look up."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="qini-"))
+        self._files = 0
+        weakref.finalize(self, shutil.rmtree, self.folder, ignore_errors=True)
+
+    def new_file(self) -> Path:
+        self._files += 1
+        return self.folder / str(self._files)
+
+
+@dataclass(frozen=True)
+class Request:
+    file: File
+    source: str  # as errors call the file
+    named: list[tuple[str, Any]]  # each role, and the name of its column
+    by_place: bool  # whether people are known by their rows' numbers
+    scratch: Scratch = field(default_factory=Scratch)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [name for _, name in self.named]
+
+    @cached_property
+    def roles(self) -> list[str]:
+        return [role for role, _ in self.named]
+
+    @cached_property
+    def numeric(self) -> list[int]:
+        """The places of the columns that should hold numbers."""
+        return [place for place, role in enumerate(self.roles) if role not in LABEL_ROLES | ARM_ROLES]
+
+    @property
+    def origin(self) -> Origin:
+        return Origin(self.file.decimal, self.file.dates)
+
+    def is_too_large(self, rows: float) -> bool:
+        in_memory = self.file.in_memory
+        return rows * len(self.names) > MOST_IN_MEMORY if in_memory is None else not in_memory
+
+    def count_in(self, header: Iterable[object]) -> int:
+        return len(set(map(fold, self.names)).intersection(map(fold, header)))
+
+    def places_in(self, header: list[Any]) -> list[int]:
+        return find_columns(self.names, header, self.source)
+
+    def title(self, place: int) -> str:
+        return title(*self.named[place])
+
+    def column(self, place: int, values: Any, origin: Origin) -> Column:
+        column = Column.of(self.title(place), values, verbatim=self.roles[place] in LABEL_ROLES)
+        return replace(column, origin=origin)

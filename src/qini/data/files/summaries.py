@@ -1,0 +1,113 @@
+"""Rows of totals or averages, which would pass for people."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+import numpy as np
+
+from qini.core.errors import InputError
+from qini.data.cells import as_label
+from qini.data.columns import Column
+from qini.data.files.layout import Row
+
+_TOTALS = "totals?|totaa?le?|totaux|gesamt(summe)?|insgesamt|summe|合計|合计|総数|総計|总计|計|итого"
+_SUBTOTAL = re.compile(r"(\D.* )?(sub-? ?totals?|sous-total|zwischensumme|小計|小计)\b.*", re.IGNORECASE)
+_TOTAL = re.compile(rf"(\S.* )?({_TOTALS})( ?[:(].*| (for|of|all) .+)?", re.IGNORECASE)
+# These name ordinary things too, so they count only at an end of the table.
+_EVERYONE = (
+    "(households|persons|people|individuals|families|groups|ages|regions|countries|\\w+iles|customers)"
+)
+_OTHER_SUMMARY = re.compile(
+    rf"((weighted|national|overall) )?(sum|average|avg|mean|median|overall|all|all (\w+ )?{_EVERYONE}"
+    r"|total .+|durchschnitt|mittelwert|moyenne|ensemble|promedio|平均|全体)( ?[:(].*|\.)?"
+    r"|(sources?|notes?): .+",
+    re.IGNORECASE,
+)
+_TOP_GROUP = re.compile(r"(top|highest|richest|bottom|lowest|poorest) [\d.]+ ?(%|per ?cent)", re.IGNORECASE)
+_ANY = re.compile(
+    "|".join(own.pattern for own in (_SUBTOTAL, _TOTAL, _OTHER_SUMMARY, _TOP_GROUP)), re.IGNORECASE
+)
+
+_ROUNDING = 0.003  # The rows may have been rounded before they were shown.
+# In a shorter table one column can match by chance: the top fifth may well have half.
+_FEWEST_FOR_ONE_COLUMN = 10
+
+
+def refusal(source: str, line: int, cause: str) -> InputError:
+    return InputError(
+        f"Line {line:,} of {source} {cause}, and would count as a person. Remove every summary row; or, if "
+        "it is an ordinary one, ask for --all-rows, or qini.File(path, all_rows=True)."
+    )
+
+
+def labelled_summary(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[int, str] | None:
+    """The line of a row whose label shows it to be a summary, and the cause.
+
+    `rows` may be just the two ends of a long table, since subtotals reach to one of them. `numeric` holds
+    the places of the columns of numbers.
+    """
+    texts = {cell for _, cells in rows for cell in cells if isinstance(cell, str)}
+    labels = {text for text in texts if not text[-1:].isdigit() and _ANY.fullmatch(text.strip())}
+    labels |= {text for text in texts if ": " in text and _ANY.fullmatch(text.strip())}
+    places: dict[tuple[int, str], list[int]] = defaultdict(list)
+    for place, (_, cells) in enumerate(rows if labels else ()):
+        for column, cell in enumerate(cells):
+            if cell in labels:
+                places[column, cell.strip()].append(place)
+    for (column, label), own in places.items():
+        end = len(rows)  # Labelled rows run from here to the end.
+        while end and column < len(rows[end - 1][1]) and rows[end - 1][1][column] in labels:
+            end -= 1
+        if _is_summary(label, own, end, rows, numeric):
+            return rows[own[0]][0], f"is labelled {label!r}"
+    return None
+
+
+def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], numeric: Sequence[int]) -> bool:
+    if _SUBTOTAL.fullmatch(label):
+        return True
+    # A label that neighbours share is a kind of person, as a total loss is a kind of claim.
+    if end == 0 or any(after - before == 1 and before < end for before, after in pairwise(places)):
+        return False
+    if _TOP_GROUP.fullmatch(label):  # It is one group too many if those above make a whole.
+        sums = (sum(_numbers(rows[: places[0]], column)) for column in numeric)
+        return places[0] >= end and any(_is_near(own, 100) or _is_near(own, 1) for own in sums)
+    if places[-1] >= end or places == [0]:
+        return len(places) == 1 or len(rows) >= 3 * len(places) - 2
+    if not _TOTAL.fullmatch(label):
+        return False
+    blocks = [rows[before + 1 : place + 1] for before, place in pairwise([-1, *places])]
+    adding_up = [any(_ends_in_total(_numbers(block, column)) for column in numeric) for block in blocks]
+    return len(places) == 1 or 2 * sum(adding_up) > len(places)
+
+
+def refuse_unlabelled_total(columns: Sequence[Column], source: str) -> None:
+    """A first or last row that is the sum of the others, in too many rows or columns for a coincidence."""
+    numbers = {own.name: own.values for own in columns if own.items is None and own.values.dtype.kind == "f"}
+    rows, line_of = len(columns[0]) if columns else 0, columns[0].origin.line_of if columns else None
+    for step, place in ((1, rows - 1), (-1, 0)) if rows > 3 and line_of else ():
+        names = [name for name, values in numbers.items() if _ends_in_total(values[::step])]
+        if line_of and len(names) >= (1 if rows > _FEWEST_FOR_ONE_COLUMN else max(2, len(numbers))):
+            raise refusal(source, line_of(place), f"holds the total of {names[0]}")
+
+
+def _numbers(rows: Sequence[Row], column: int) -> list[float]:
+    labels = (
+        as_label(str(cells[column]).rstrip(" %").replace(",", "."))
+        for _, cells in rows
+        if column < len(cells)
+    )
+    return [label for label in labels if not isinstance(label, str) and label == label]
+
+
+def _ends_in_total(values: "Sequence[float] | np.ndarray") -> bool:
+    if len(values) < 3 or not values[-1] > np.fmax.reduce(values[:-1]):
+        return False
+    with np.errstate(all="ignore"):
+        return _is_near(float(np.nansum(values[:-1])), float(values[-1]))
+
+
+def _is_near(total: float, whole: float) -> bool:
+    return abs(total - whole) < _ROUNDING * abs(whole)

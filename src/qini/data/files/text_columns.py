@@ -1,0 +1,180 @@
+"""Columns of text in DuckDB, turned into numbers there wherever that is all they hold.
+
+A sample of a column suggests a quick expression for it, which is null wherever the sample misled. The
+file is then read again. Either way, each cell gets the meaning that `cells` and `notation` give it.
+"""
+
+import math
+import re
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+
+from qini.data.cells import MISSING_WORDS, is_plain_number
+from qini.data.columns import Origin
+from qini.data.files.relations import as_column, has_nulls, numbered, sql_text, stored
+from qini.data.files.request import Found, Large, Request
+
+_MOST_LISTED = 12
+_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
+_SHOWS_A_POINT = re.compile(r"[-+]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
+
+
+class EmptyRow(Exception):
+    """A row lacks every wanted cell, and only its other cells can tell whether it is a person."""
+
+
+@dataclass(frozen=True)
+class TextColumns:
+    database: DuckDBPyConnection
+    table: DuckDBPyRelation  # numbered
+    request: Request
+    origin: Origin
+    samples: list[set[str]]
+    is_large: bool
+    may_hide_empty_rows: bool
+
+    def read(self) -> Found:
+        if not self._are_plain():
+            return self._read_in_full()
+        listed = {
+            place: sorted(sample) for place, sample in enumerate(self.samples) if self._is_listed(place)
+        }
+        quick = [self._quick(place, listed.get(place)) for place in range(len(self.samples))]
+        guessed = [place for place, own in enumerate(quick) if own != f"c{place}"]
+        found, misled = self._take(self.table, quick, guessed)
+        if misled.intersection(self._numbers):
+            return self._read_in_full()
+        if misled:
+            found, _ = self._take(
+                self.table, [f"c{i}" if i in misled else own for i, own in enumerate(quick)]
+            )
+        return self._found(found, self.origin, {place: listed[place] for place in listed.keys() - misled})
+
+    @cached_property
+    def _numbers(self) -> dict[int, list[str]]:
+        """Of the columns whose samples hold only numbers: those that are not plain."""
+        found = {}
+        for place in self.request.numeric:
+            cells = map(str.strip, self.samples[place])
+            others = [
+                cell for cell in cells if not is_plain_number(cell) and cell.lower() not in MISSING_WORDS
+            ]
+            if not others or _are_numbers(others):
+                found[place] = others
+        return found
+
+    def _are_plain(self) -> bool:
+        """Whether the samples show that DuckDB may read the numbers as they stand."""
+        if self.origin.decimal == "," or any(self._numbers.values()):
+            return not self._numbers
+        cells = (cell for place in self._numbers for cell in self.samples[place])
+        is_settled = self.origin.decimal or self.origin.trusts_points or not self._numbers
+        return bool(is_settled) or any(map(_SHOWS_A_POINT.fullmatch, cells))
+
+    def _is_listed(self, place: int) -> bool:
+        """Whether it has just a few labels, whose places are far quicker to fetch than their text."""
+        if self.is_large or place in self._numbers or self.request.roles[place] == "id":
+            return False
+        return len(self.samples[place]) <= _MOST_LISTED and not self._holds_integers(place)
+
+    def _holds_integers(self, place: int) -> bool:
+        return place not in self.request.numeric and all(map(_INTEGER.fullmatch, self.samples[place]))
+
+    def _quick(self, place: int, labels: list[str] | None) -> str:
+        cell = f"c{place}"
+        if labels:
+            cases = " ".join(f"WHEN {sql_text(label)} THEN {code}" for code, label in enumerate(labels))
+            return f"(CASE coalesce({cell}, '') {cases} END)::UTINYINT"
+        if self._holds_integers(place):
+            return (
+                f"CASE WHEN try_cast({cell} AS BIGINT)::VARCHAR = {cell} THEN try_cast({cell} AS BIGINT) END"
+            )
+        if place not in self._numbers:
+            return cell
+        # Not by IN: DuckDB makes a join of a long one, after which rows can come in any order.
+        words = ", ".join(map(sql_text, sorted(MISSING_WORDS)))
+        is_missing = f"list_contains([{words}], lower(trim(coalesce({cell}, ''))))"
+        return f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {is_missing} THEN 'NaN'::DOUBLE END)"
+
+    def _read_in_full(self) -> Found:
+        import narwhals as nw
+
+        from qini.data.engines import text
+
+        cells = self.table.columns
+        numeric = {f"text{place}": place for place in self._numbers}
+        frame = nw.from_native(self._copy(self.table, cells)[0])
+        frame = frame.with_columns(
+            **{own: text.trimmed(nw.col(cells[place])) for own, place in numeric.items()}
+        )
+        names = {own: self.request.title(place) for own, place in numeric.items()}
+        mark = text.settle_mark(frame, names, lambda query: query.to_native().fetchnumpy(), self.origin)
+
+        def number(cell: nw.Expr) -> nw.Expr:
+            is_missing = cell.is_null() | text.is_missing_word(cell)
+            return (
+                nw.when(is_missing).then(nw.lit(math.nan, nw.Float64)).otherwise(text.as_number(cell, mark))
+            )
+
+        both = frame.with_columns(**{f"n{place}": number(nw.col(own)) for own, place in numeric.items()})
+
+        def take(numbers: Collection[int]) -> tuple[Any, set[int]]:
+            chosen = [f"n{place}" if place in numbers else own for place, own in enumerate(cells)]
+            return self._take(both.to_native(), chosen, numbers)
+
+        found, have_words = take(self._numbers)
+        if have_words:
+            found, _ = take(self._numbers.keys() - have_words)
+        return self._found(found, replace(self.origin, decimal=mark), {})
+
+    def _take(
+        self, table: DuckDBPyRelation, expressions: list[str], guessed: Collection[int] = ()
+    ) -> tuple[Any, set[int]]:
+        """The columns, as arrays or as a copy; and which of those `guessed` have a null."""
+        if self.is_large:
+            return self._copy(table, expressions, guessed)
+        *found, is_empty = numbered(table, [*expressions, self._is_empty]).fetchnumpy().values()
+        if is_empty.any():
+            raise EmptyRow
+        return found, {place for place in guessed if has_nulls(found[place])}
+
+    def _copy(
+        self, table: DuckDBPyRelation, expressions: list[str], guessed: Collection[int] = ()
+    ) -> tuple[DuckDBPyRelation, set[int]]:
+        copy = stored(self.database, numbered(table, [*expressions, self._is_empty]), self.request)
+        *cells, is_empty = copy.columns
+        tests = [f"bool_or({is_empty})", *(f"count(*) > count(c{place})" for place in guessed)]
+        has_empty_row, *have_nulls = copy.aggregate(", ".join(tests)).fetchall()[0]
+        if has_empty_row:
+            raise EmptyRow
+        return copy.select(*cells), {place for place, has in zip(guessed, have_nulls, strict=True) if has}
+
+    @property
+    def _is_empty(self) -> str:
+        tests = (
+            f"(coalesce({cell}, '') < '!' AND trim(coalesce({cell}, '')) = '')" for cell in self.table.columns
+        )
+        return (
+            f"CASE WHEN {' AND '.join(tests)} THEN true ELSE false END"
+            if self.may_hide_empty_rows
+            else "false"
+        )
+
+    def _found(self, found: Any, origin: Origin, listed: dict[int, list[str]]) -> Found:
+        if self.is_large:
+            return Large(found, origin)
+        origin = replace(origin, sql_type="VARCHAR")
+        columns = [as_column(self.request, place, values, origin) for place, values in enumerate(found)]
+        return [replace(own, items=listed[i]) if listed.get(i) else own for i, own in enumerate(columns)]
+
+
+def _are_numbers(texts: list[str]) -> bool:
+    if not all(any(map(str.isdigit, text)) for text in texts):
+        return False  # The patterns of `notation` are slow to compile.
+    from qini.data.notation import is_number
+
+    return all(map(is_number, texts))
