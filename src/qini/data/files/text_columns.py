@@ -155,14 +155,7 @@ class TextColumns:
 
     @property
     def _is_empty(self) -> str:
-        tests = (
-            f"(coalesce({cell}, '') < '!' AND trim(coalesce({cell}, '')) = '')" for cell in self.table.columns
-        )
-        return (
-            f"CASE WHEN {' AND '.join(tests)} THEN true ELSE false END"
-            if self.may_hide_empty_rows
-            else "false"
-        )
+        return f"coalesce({', '.join(self.table.columns)}) IS NULL" if self.may_hide_empty_rows else "false"
 
     def _found(self, found: Any, origin: Origin, listed: dict[int, list[str]]) -> Found:
         if self.is_large:
