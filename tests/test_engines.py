@@ -330,6 +330,25 @@ def test_odd_names_and_types_are_read(in_engine):
     assert found.models["model v1.2; DROP"].autoc.value == pytest.approx(expected.models["b"].autoc.value)
 
 
+def test_text_is_read_as_in_memory(in_engine):
+    table = people(600, homes=90)
+    written = table.with_columns(
+        y=pl.Series(["Y" if own else "N" for own in table["y"]]),
+        income=pl.Series(
+            [f"{own * 100:,.1f} €".translate(str.maketrans(".,", ",.")) for own in table["income"]]
+        ),
+        a=pl.Series([f"({100 - own * 100:.1f}%)".replace(".", ",") for own in table["a"]]),
+        home=pl.Series([f"{own}\u3000" if own else "NA" for own in table["home"]]),
+    )
+    for evaluate in (partial(ranking_of, scores="a"), inequality_of):
+        found, expected = (
+            evaluate(own, cluster="home", drop_missing=True) for own in (in_engine(written), written)
+        )
+        assert differences(found, expected) == {}
+        assert found.rows_dropped == (table["home"] == 0).sum() > 0
+    assert found.mean.value == pytest.approx(100 * table.filter(pl.col("home") > 0)["income"].mean())
+
+
 def test_what_needs_rows_in_memory_says_so(in_engine):
     with pytest.raises(InputError, match="need the rows in memory"):
         uplift.evaluate_offers(

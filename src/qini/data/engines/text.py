@@ -7,7 +7,7 @@ import narwhals as nw
 from narwhals import Expr
 
 from qini.data import notation
-from qini.data.cells import MISSING_WORDS, NULLS, PADDING, YES_NO
+from qini.data.cells import MISSING_WORDS, NULLS, PADDING
 from qini.data.columns import Origin
 from qini.data.engines.engine import Frame
 
@@ -55,10 +55,8 @@ def settle_mark(
     for column in names:
         text = nw.col(column)
         point, comma = (spells(text, notation.NUMBER[mark]) for mark in ".,")
-        is_flag = _is_among(text.str.to_lowercase(), frozenset(YES_NO))
         in_doubt = point & comma & spells(text, notation.IN_DOUBT)
         kinds = {
-            "word": ~(point | comma | is_flag | is_missing_word(text)),
             "point": (point & ~comma) | (in_doubt & spells(text, notation.MONEY_IN_THOUSANDS)),
             "comma": comma & ~point,
             "doubt": in_doubt,
@@ -77,10 +75,9 @@ def settle_mark(
     }
     examples = {}
     for column, name in names.items():
-        if row[f"{column}_word"] is None:
-            own = (text for key, text in row.items() if key.startswith(f"{column}_") and text is not None)
-            examples[name] = [text.rpartition("\t")[2] for text in own]
-            notation.check_units(name, examples[name])
+        own = (text for key, text in row.items() if key.startswith(f"{column}_") and text is not None)
+        examples[name] = [text.rpartition("\t")[2] for text in own]
+        notation.check_units(name, examples[name])
     return origin.decimal or notation.decimal_mark(examples, origin.trusts_points)
 
 

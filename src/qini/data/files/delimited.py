@@ -66,8 +66,8 @@ def _as_utf8(path: Path, request: Request) -> tuple[Path, str]:
     return copy, encoding
 
 
-def _opened(path: Path) -> TextIO:
-    return path.open(encoding="utf-8-sig", newline="")
+def _opened(path: Path, errors: str = "strict") -> TextIO:
+    return path.open(encoding="utf-8-sig", errors=errors, newline="")
 
 
 @dataclass(frozen=True)
@@ -86,7 +86,7 @@ class _Text:
         with _opened(path) as stream:
             lines = list(islice(stream, HEADER_WITHIN + 10))
             lines += stream.readlines(_END_BYTES if path.stat().st_size > 3 * _END_BYTES else -1)
-        if "\0" in "".join(lines):
+        if "\0" in "".join(lines[:2]):
             raise UnicodeError  # UTF-16 of plain letters is valid UTF-8 too.
         heading = Heading.of(lines, request)
         return cls(path, request, origin, heading, request.places_in(heading.names), lines)
@@ -142,7 +142,7 @@ class _Text:
             self.origin,
             # Where commas part the cells, or nothing does, a file seldom has decimal commas.
             trusts_points=self.heading.dialect.separator == "," or has_one_column,
-            line_of=self._line_of,
+            line_of=self._line_as_it_lies if empty_rows is None else self._line_as_rewritten,
             empty_rows=empty_rows or 0,
         )
         line = sum(map(len, self.first_lines)) / len(self.first_lines)
@@ -172,7 +172,17 @@ class _Text:
                     )
                 yield line, cells
 
-    def _line_of(self, place: int) -> int:
+    def _line_as_it_lies(self, place: int) -> int:
+        heading = self.heading
+        with _opened(self.path, "replace") as stream:
+            rows = heading.dialect.rows(
+                islice(stream, heading.lines, None), self.request.source, heading.lines + 1
+            )
+            return next(
+                islice((line for line, cells in rows if cells or len(heading.names) == 1), place, None)
+            )
+
+    def _line_as_rewritten(self, place: int) -> int:
         return next(islice(self._rows(self._body()), place, None))[0]
 
     def _last_rows(self) -> list[Row]:
@@ -187,7 +197,7 @@ class _Text:
         numeric = [self.places[place] for place in self.request.numeric]
         if not self.request.file.all_rows and (summary := labelled_summary(rows, numeric)):
             line, cause = summary
-            with _opened(self.path) as stream:
+            with _opened(self.path, "replace") as stream:
                 raise refusal(
                     self.request.source, line if line > 0 else line + 1 + sum(1 for _ in stream), cause
                 )

@@ -10,6 +10,7 @@ import numpy as np
 from duckdb import DuckDBPyConnection
 
 from qini.core.errors import InputError
+from qini.data.cells import as_name
 from qini.data.columns import Column
 from qini.data.files.relations import read_typed
 from qini.data.files.request import Found, Request
@@ -82,7 +83,7 @@ def _labelled(request: Request, place: int, cells: Any, labels: dict[Any, str]) 
     if role in ("id", "cluster") or not labels:
         return column
     uses = Counter(labels.values())
-    labels = {code: name if uses[name] == 1 else f"{name} ({code:g})" for code, name in labels.items()}
+    labels = {code: name if uses[name] == 1 else f"{name} ({as_name(code)})" for code, name in labels.items()}
     column = column.having(value_labels=labels)
     named = column.by_value_labels()
     if role in _SHOWN_BY_NAME:

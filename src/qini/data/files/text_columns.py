@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
+import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 from qini.data.cells import MISSING_WORDS, is_plain_number
@@ -48,6 +49,12 @@ class TextColumns:
         found, misled = self._take(self.table, quick, guessed)
         if misled.intersection(self._numbers):
             return self._read_in_full()
+        # A sample that starts inside a quoted cell can list a label that no row has.
+        misled |= {
+            own
+            for own in listed.keys() - misled
+            if np.count_nonzero(np.bincount(found[own])) < len(listed[own])
+        }
         if misled:
             found, _ = self._take(
                 self.table, [f"c{i}" if i in misled else own for i, own in enumerate(quick)]
@@ -79,7 +86,7 @@ class TextColumns:
         """Whether it has just a few labels, whose places are far quicker to fetch than their text."""
         if self.is_large or place in self._numbers or self.request.roles[place] == "id":
             return False
-        return len(self.samples[place]) <= _MOST_LISTED and not self._holds_integers(place)
+        return 0 < len(self.samples[place]) <= _MOST_LISTED and not self._holds_integers(place)
 
     def _holds_integers(self, place: int) -> bool:
         return place not in self.request.numeric and all(map(_INTEGER.fullmatch, self.samples[place]))
@@ -162,7 +169,7 @@ class TextColumns:
             return Large(found, origin)
         origin = replace(origin, sql_type="VARCHAR")
         columns = [as_column(self.request, place, values, origin) for place, values in enumerate(found)]
-        return [replace(own, items=listed[i]) if listed.get(i) else own for i, own in enumerate(columns)]
+        return [replace(own, items=listed[i]) if i in listed else own for i, own in enumerate(columns)]
 
 
 def _are_numbers(texts: list[str]) -> bool:
