@@ -8,6 +8,7 @@ import lzma
 import signal
 import threading
 import zipfile
+from types import SimpleNamespace
 
 import numpy as np
 import openpyxl
@@ -156,7 +157,6 @@ SUMMARIES = {
     f"{PEOPLE}Mean,25\n{PEOPLE}Mean,25\n": "Line 5 .* labelled 'Mean'",
     f"{PEOPLE}All households,25\nSource: ONS\n": "Line 5 .* labelled 'All households'",
     f"合計,75\n{PEOPLE}": "Line 2 .* labelled '合計'",
-    "Lowest,3\nSecond,8\nThird,14\nFourth,23\nHighest,52\nTop 5%,22\n": "Line 7 .* labelled 'Top 5%'",
     f"{PEOPLE * 20_000}Grand total,1\n": "Line 60,002 .* labelled 'Grand total'",
 }
 
@@ -264,6 +264,19 @@ def test_value_labels_and_missing_codes(campaign, tmp_path, kind):
     report = inequality.evaluate(path, value="spend", by="graded", drop_missing=True)
     assert (set(report.groups), report.rows_dropped) == ({"Low", "1", "2", "High"}, 7)
     assert report.mean.value == pytest.approx(np.mean(campaign["w"][7:]))
+
+
+def test_sas_labels_come_from_the_catalog_beside_the_file(write, monkeypatch):
+    """No free library writes these two kinds of file, so pyreadstat's readers are stood in for."""
+    about = SimpleNamespace(column_names=["x", "g"], variable_value_labels={}, variable_to_label={"g": "SEX"})
+    catalog = SimpleNamespace(value_labels={"SEX": {1.0: "Men", 2.0: "Women"}})
+    table = {"x": [1.0, 2.0, 3.0, 4.0], "g": [1.0, 1.0, 2.0, 2.0]}
+    monkeypatch.setattr(pyreadstat, "read_sas7bdat", lambda *_, **__: (table, about))
+    monkeypatch.setattr(pyreadstat, "read_sas7bcat", lambda *_, **__: ({}, catalog))
+    path = write(bytes(12) + b"\xc2\xea\x81\x60", "survey.sas7bdat")
+    assert list(inequality.evaluate(path, value="x", by="g").groups) == ["1", "2"]
+    write("", "formats.sas7bcat")
+    assert list(inequality.evaluate(path, value="x", by="g").groups) == ["Men", "Women"]
 
 
 def test_ctrl_c_in_duckdb_is_an_interrupt():

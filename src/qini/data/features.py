@@ -102,7 +102,7 @@ def is_file(data: Any) -> bool:
 
 
 def read_features(
-    data: Any, is_category: Mapping[Any, bool], **roles: str | None
+    data: Any, is_category: Mapping[Any, bool], positive: object = None, **roles: str | None
 ) -> tuple[dict[str, Column], dict[str, Column]]:
     """The features by name, and the columns of other roles by title.
 
@@ -112,7 +112,7 @@ def read_features(
     names = {
         role: Several(name for name in role_of if role_of[name] == role) for role in ("feature", "category")
     }
-    others = read_roles(data, **roles, **names)
+    others = read_roles(data, positive, **roles, **names)
     Sample.of(others)  # which checks that they describe the same rows, and at least one
     return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others
 

@@ -1,5 +1,7 @@
 """The outcome that a ranking is judged by: events, or amounts. Nothing here guesses."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from qini.core.arrays import Array, extent
@@ -31,6 +33,18 @@ def events(column: Column, positive: object) -> Array:
     if wanted not in spellings and len(spellings) == 2:
         raise InputError(f"{column.name} has no row of the positive class {positive!r}. Name one of {shown}.")
     return column.rows_labelled(wanted)
+
+
+def as_events(column: Column, positive: object) -> Column:
+    """The column as 1 for the positive class and 0 for the other. What is missing stays so."""
+    missing = column.missing()
+    known = np.ones(len(column), bool) if missing is None else ~missing
+    values = np.full(len(column), np.nan)
+    values[known] = events(column.take(known), positive)
+    if known.any() and not values[known].any():
+        shown = show_labels(column.take(known).coded().spellings())
+        raise InputError(f"{column.name} has no row of the positive class {positive!r}. It holds {shown}.")
+    return replace(column, values=values, items=None).having(value_labels=None)
 
 
 def events_or_amounts(column: Column, positive: object) -> Array:

@@ -11,6 +11,7 @@ from qini.core.errors import InputError
 from qini.data.columns import Column, Origin, sharing_a_mark
 from qini.data.file import File
 from qini.data.names import ARM_ROLES, LABEL_ROLES, find_columns, title
+from qini.data.outcomes import as_events
 
 if TYPE_CHECKING:
     from qini.data.engines.census import Census
@@ -37,9 +38,9 @@ def listed(option: str, names: str | Iterable[str], fewest: int = 1) -> Several:
     return several
 
 
-def read_roles(data: Any, **roles: str | list[str] | None) -> dict[str, Any]:
+def read_roles(data: Any, positive: object = None, **roles: str | list[str] | None) -> dict[str, Any]:
     """The columns named for each role, by their titles, in order."""
-    with open_roles(data, roles, engines=False) as given:
+    with open_roles(data, roles, engines=False, positive=positive) as given:
         assert isinstance(given, dict)
         return given
 
@@ -51,11 +52,13 @@ def open_roles(
     *,
     engines: bool = True,
     labels: Collection[str] = (),
+    positive: object = None,
 ) -> Iterator["dict[str, Column] | Census"]:
     """As `read_roles`; or, if the rows are to stay in an engine, a census that is yet to be taken.
 
     There, the columns of the roles in `labels` are grouped by, and not summed. If `roles` has the key "id"
-    but no column for it, people are known by their place, so that even an empty row is one.
+    but no column for it, people are known by their place, so that even an empty row is one. Where
+    `positive` names one of the outcome's two labels, the outcome comes as 1 and 0.
     """
     named = _named(roles)
     names = [name for _, name in named]
@@ -64,9 +67,12 @@ def open_roles(
     def census(engine: "Engine", places: list[int], origin: Origin) -> "Census":
         from qini.data.engines.census import Census
 
-        return Census(engine, named, places, labels, origin)
+        return Census(engine, named, places, labels, origin, positive)
 
     def by_title(columns: list[Column]) -> dict[str, Column]:
+        if positive is not None:
+            pairs = zip(columns, named, strict=True)
+            columns = [as_events(own, positive) if role == "outcome" else own for own, (role, _) in pairs]
         return {column.name: column for column in sharing_a_mark(columns, are_numbers)}
 
     # DuckDB and Narwhals are slow to import, so each waits until it is needed.

@@ -24,6 +24,7 @@ from qini.data.engines.engine import Engine, Frame, Table
 from qini.data.engines.sums import Term, Terms, as_number, rows_of, stacked
 from qini.data.experiment import SUREST
 from qini.data.names import LABEL_ROLES, title
+from qini.data.outcomes import as_events
 from qini.data.sample import Sample
 
 _LIMITS: dict[str, list[float]] = {
@@ -50,6 +51,7 @@ class Census:
         places: Sequence[int],
         labels: Collection[str],
         origin: Origin,
+        positive: object,
     ) -> None:
         """`named` holds roles and their columns, which are at `places`. Roles in `labels` are not numbers."""
         self.engine = engine
@@ -59,7 +61,17 @@ class Census:
         self._label_roles, self._origin = {*labels, *LABEL_ROLES}, origin
         self._is_settled = False  # whether text has been searched for its decimal mark
         self._have_gaps: set[str] = set()  # clusters that are numbers, among which NA is missing
+        for own in (own for own, role in self._roles.items() if role == "outcome" and positive is not None):
+            self._mark_events(own, positive)
         self._tidy()
+
+    def _mark_events(self, own: str, positive: object) -> None:
+        """Puts 1 and 0 in place of the outcome's two labels, which takes a pass to find them."""
+        name, cell = self._names[own], text.trimmed(nw.col(self._names[own]))
+        found = self.engine.fetch(self._given.select(cell.alias(name)).unique().head(_MOST_GROUPS))[name]
+        events = as_events(Column.of(own, found), positive).values
+        is_event, is_known = (_among(cell, found[rows].tolist()) for rows in (events == 1, events >= 0))
+        self._given = self._given.with_columns(nw.when(is_known).then(as_number(is_event)).alias(name))
 
     def _tidy(self) -> None:
         self._keys: dict[str, str] = {}  # the column of labels or words, for each that has one

@@ -57,22 +57,28 @@ def read_statistics_file(path: Path, kind: str, request: Request) -> list[Column
     """`kind` is pyreadstat's name for the format. It gives the file's own missing codes as missing."""
     import pyreadstat
 
-    read, options = (
-        getattr(pyreadstat, f"read_{kind}"),
-        {"output_format": "dict", "encoding": request.file.encoding},
-    )
+    read = getattr(pyreadstat, f"read_{kind}")
+    options: dict[str, Any] = {"output_format": "dict", "encoding": request.file.encoding}
     try:
         header = read(path, metadataonly=True, **options)[1].column_names
         names = [header[place] for place in request.places_in(header)]
         table, about = read(path, usecols=list(dict.fromkeys(names)), **options)
+        labels = about.variable_value_labels
+        if kind == "sas7bdat" and (catalog := _catalog_beside(Path(request.file.path).expanduser())):
+            formats = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels
+            labels = {name: formats.get(own, {}) for name, own in about.variable_to_label.items()}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {request.source}: {error}. Check the file, and any --encoding."
         ) from None
-    return [
-        _labelled(request, own, table[name], about.variable_value_labels.get(name, {}))
-        for own, name in enumerate(names)
-    ]
+    return [_labelled(request, own, table[name], labels.get(name, {})) for own, name in enumerate(names)]
+
+
+def _catalog_beside(path: Path) -> Path | None:
+    """SAS keeps value labels in a file of their own."""
+    return next(
+        filter(Path.is_file, (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))), None
+    )
 
 
 def _labelled(request: Request, place: int, cells: Any, labels: dict[Any, str]) -> Column:

@@ -7,6 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.cells import as_label
 from qini.data.columns import Column
@@ -25,10 +26,7 @@ _OTHER_SUMMARY = re.compile(
     r"|(sources?|notes?): .+",
     re.IGNORECASE,
 )
-_TOP_GROUP = re.compile(r"(top|highest|richest|bottom|lowest|poorest) [\d.]+ ?(%|per ?cent)", re.IGNORECASE)
-_ANY = re.compile(
-    "|".join(own.pattern for own in (_SUBTOTAL, _TOTAL, _OTHER_SUMMARY, _TOP_GROUP)), re.IGNORECASE
-)
+_ANY = re.compile("|".join(own.pattern for own in (_SUBTOTAL, _TOTAL, _OTHER_SUMMARY)), re.IGNORECASE)
 
 _ROUNDING = 0.003  # The rows may have been rounded before they were shown.
 # In a shorter table one column can match by chance: the top fifth may well have half.
@@ -49,8 +47,8 @@ def labelled_summary(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[int, 
     the places of the columns of numbers.
     """
     texts = {cell for _, cells in rows for cell in cells if isinstance(cell, str)}
-    labels = {text for text in texts if not text[-1:].isdigit() and _ANY.fullmatch(text.strip())}
-    labels |= {text for text in texts if ": " in text and _ANY.fullmatch(text.strip())}
+    # Most cells are numbers, which need not be tried.
+    labels = {text for text in texts if not (text[:1] + text[-1:]).isdigit() and _ANY.fullmatch(text.strip())}
     places: dict[tuple[int, str], list[int]] = defaultdict(list)
     for place, (_, cells) in enumerate(rows if labels else ()):
         for column, cell in enumerate(cells):
@@ -71,9 +69,6 @@ def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], nu
     # A label that neighbours share is a kind of person, as a total loss is a kind of claim.
     if end == 0 or any(after - before == 1 and before < end for before, after in pairwise(places)):
         return False
-    if _TOP_GROUP.fullmatch(label):  # It is one group too many if those above make a whole.
-        sums = (sum(_numbers(rows[: places[0]], column)) for column in numeric)
-        return places[0] >= end and any(_is_near(own, 100) or _is_near(own, 1) for own in sums)
     if places[-1] >= end or places == [0]:
         return len(places) == 1 or len(rows) >= 3 * len(places) - 2
     if not _TOTAL.fullmatch(label):
@@ -85,11 +80,12 @@ def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], nu
 
 def refuse_unlabelled_total(columns: Sequence[Column], source: str) -> None:
     """A first or last row that is the sum of the others, in too many rows or columns for a coincidence."""
-    numbers = {own.name: own.values for own in columns if own.items is None and own.values.dtype.kind == "f"}
-    rows, line_of = len(columns[0]) if columns else 0, columns[0].origin.line_of if columns else None
-    for step, place in ((1, rows - 1), (-1, 0)) if rows > 3 and line_of else ():
+    numbers = {own.name: own.values for own in columns if own.items is None}
+    if not numbers or (rows := len(columns[0])) <= 3 or (line_of := columns[0].origin.line_of) is None:
+        return
+    for step, place in ((1, rows - 1), (-1, 0)):
         names = [name for name, values in numbers.items() if _ends_in_total(values[::step])]
-        if line_of and len(names) >= (1 if rows > _FEWEST_FOR_ONE_COLUMN else max(2, len(numbers))):
+        if len(names) >= (1 if rows > _FEWEST_FOR_ONE_COLUMN else max(2, len(numbers))):
             raise refusal(source, line_of(place), f"holds the total of {names[0]}")
 
 
@@ -102,12 +98,8 @@ def _numbers(rows: Sequence[Row], column: int) -> list[float]:
     return [label for label in labels if not isinstance(label, str) and label == label]
 
 
-def _ends_in_total(values: "Sequence[float] | np.ndarray") -> bool:
+def _ends_in_total(values: Sequence[float] | Array) -> bool:
     if len(values) < 3 or not values[-1] > np.fmax.reduce(values[:-1]):
         return False
     with np.errstate(all="ignore"):
-        return _is_near(float(np.nansum(values[:-1])), float(values[-1]))
-
-
-def _is_near(total: float, whole: float) -> bool:
-    return abs(total - whole) < _ROUNDING * abs(whole)
+        return bool(abs(np.nansum(values[:-1]) - values[-1]) < _ROUNDING * abs(values[-1]))
