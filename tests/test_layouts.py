@@ -141,6 +141,17 @@ def test_what_the_ends_of_a_long_file_do_not_show(write, odd, mean, in_memory):
     assert groups[0]["c"].mean.value == groups[1]["007"].mean.value == pytest.approx(mean)
 
 
+@in_both
+@pytest.mark.parametrize("footer", ["", ";\r\n;\r\n", "\r\nQuelle: Müller; 2024; S. 3\r\n"])
+def test_a_long_file_with_a_title_a_footer_and_decimal_commas(write, footer, in_memory):
+    half = "0,5;a\r\n3,5;b\r\n" * 30_000
+    for middle, total in (("", 0), ("1.200;c\r\n", 1200)):
+        file = File(write(f"\ufeffGrößen\r\n\r\nx;w\r\n{half}{middle}{half}{footer}"), in_memory=in_memory)
+        report = inequality.evaluate(file, value="x")
+        assert (report.rows, report.rows_dropped) == (120_000 + bool(middle), 0)
+        assert report.mean.value * report.rows == pytest.approx(240_000 + total)
+
+
 def test_rows_of_errors_in_a_workbook_are_missing_values(tmp_path):
     errors = ["#DIV/0!", "#N/A"]
     path = workbook(tmp_path / "a.xlsx", [], ["x", "w"], [1, 1], errors, [3, 1], errors)
@@ -187,6 +198,7 @@ def test_a_workbook_with_a_total_is_refused(tmp_path):
         "Bottom 50%,15\nMiddle 40%,45\nTop 10%,40\n",
         "Partial,1\nTotal,9\nTotal,7\nPartial,2\nPartial,2\nTotal,8\n",
         "Good,1\nAverage,9\nPoor,7\nGood,2\n",
+        "a,1\npaid in total,9\nb,7\n",
         "All Saints,1\nTotal Wine,9\nZeta,7\n",
     ],
 )

@@ -16,7 +16,7 @@ _ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\.?"}
 
 def trimmed(column: Expr) -> Expr:
     """Null where it is missing in any role."""
-    text = column.cast(nw.String).str.strip_chars(PADDING)
+    text = column.cast(nw.String).str.replace_all(f"^[{PADDING}]+|[{PADDING}]+$", "")
     return nw.when(~_is_among(text, NULLS)).then(text)
 
 
@@ -65,7 +65,8 @@ def settle_mark(
         found |= {f"{column}_{kind}": nw.when(is_kind).then(text) for kind, is_kind in kinds.items()}
         # With its unit in front, the least and the greatest text have different units if any two have.
         unit = text.str.replace_all(notation.NOT_UNIT, "")
-        with_unit = nw.when((point | comma) & (unit != "")).then(nw.concat_str(unit, text, separator="\t"))
+        has_unit = text.str.contains(f"{notation.CURRENCY}|%") & (point | comma)
+        with_unit = nw.when(has_unit).then(nw.concat_str(unit, text, separator="\t"))
         found |= {f"{column}_unit": with_unit}
     least = [nw.col(name).min() for name in found]
     most = [nw.col(f"{column}_unit").max().alias(f"{column}_last") for column in names]

@@ -6,6 +6,7 @@ it cannot take as it lies is first written again by Python, which also names the
 
 import csv
 import shutil
+from codecs import BOM_UTF8
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -98,22 +99,25 @@ class _Text:
         return found
 
     def _read_as_it_lies(self, database: DuckDBPyConnection) -> Found | None:
-        """None if the file is not tidy."""
-        heading, width = self.heading, len(self.heading.names)
-        first = list(heading.dialect.readable_rows(self.first_lines[heading.lines :], heading.lines + 1))
-        ends = [row for row in first + self._last_rows() if row[1] or width == 1]
-        if not ends or any(len(cells) != width for _, cells in ends) or list(self._body().rows(ends)) != ends:
+        """None if the table is not tidy."""
+        heading, width, last_lines = self.heading, len(self.heading.names), self._last_lines()
+        first = heading.dialect.readable_rows(self.first_lines[heading.lines :], heading.lines + 1)
+        # The numbers of the last lines count back from the end.
+        last = heading.dialect.readable_rows(
+            (own.decode(errors="replace") for own in last_lines), -len(last_lines)
+        )
+        rows = [row for row in (*first, *last) if row[1] or width == 1]
+        ends = list(self._body().rows(rows))
+        footer = rows[len(ends) :]
+        if not ends or ends != rows[: len(ends)] or any(len(cells) != width for _, cells in ends):
+            return None
+        if footer and not (footer[0][0] < 0 and ends[-1][0] < 0):
             return None
         self._refuse_summary(ends)
-        path = self.path
-        if heading.lines > 1:  # Some versions of DuckDB miscount the lines that they are told to skip.
-            with (
-                _opened(self.path) as stream,
-                (path := self.request.scratch.new_file()).open("w", encoding="utf-8", newline="") as copy,
-            ):
-                deque(islice(stream, heading.lines), maxlen=0)
-                shutil.copyfileobj(stream, copy)
-        table = _scan(database, path, heading.dialect.separator, width, has_header=heading.lines == 1)
+        # Some versions of DuckDB miscount the lines that they are told to skip.
+        is_whole = heading.lines == 1 and not footer
+        path = self.path if is_whole else self._rows_alone(last_lines[footer[0][0] :] if footer else [])
+        table = _scan(database, path, heading.dialect.separator, width, has_header=is_whole)
         try:
             return self._columns(database, numbered(table, [f"c{own}" for own in self.places]), ends, None)
         except (duckdb.InvalidInputException, EmptyRow):
@@ -185,13 +189,25 @@ class _Text:
     def _line_as_rewritten(self, place: int) -> int:
         return next(islice(self._rows(self._body()), place, None))[0]
 
-    def _last_rows(self) -> list[Row]:
-        """Those beyond `first_lines`. Their lines count back from the end, where the last is -1."""
-        read = sum(len(line.encode()) for line in self.first_lines)
+    def _last_lines(self) -> list[bytes]:
+        """Whole lines, and none of the `first_lines`."""
         with self.path.open("rb") as stream:
-            stream.seek(max(read, self.path.stat().st_size - _END_BYTES))
-            lines = [line.decode(errors="replace") for line in stream.read().splitlines(keepends=True)[1:]]
-        return list(self.heading.dialect.readable_rows(lines, -len(lines)))
+            stream.seek(max(self._offset(len(self.first_lines)), self.path.stat().st_size - _END_BYTES))
+            return stream.read().splitlines(keepends=True)[1:]
+
+    def _rows_alone(self, footer: list[bytes]) -> Path:
+        """A copy without the heading or the footer."""
+        with self.path.open("rb") as stream, (path := self.request.scratch.new_file()).open("wb") as copy:
+            stream.seek(self._offset(self.heading.lines))
+            shutil.copyfileobj(stream, copy)
+            copy.truncate(copy.tell() - sum(map(len, footer)))
+        return path
+
+    def _offset(self, lines: int) -> int:
+        """In bytes, of the end of so many of the `first_lines`."""
+        with self.path.open("rb") as stream:
+            mark = len(BOM_UTF8) * (stream.read(len(BOM_UTF8)) == BOM_UTF8)
+        return mark + len("".join(self.first_lines[:lines]).encode())
 
     def _refuse_summary(self, rows: list[Row]) -> None:
         numeric = [self.places[place] for place in self.request.numeric]

@@ -81,7 +81,7 @@ class Heading:
             names = ["", *names]
         elif not filled(names[width:]) and not any(filled(cells[len(names) :]) for cells in below):
             names = (names + [""] * width)[:width]  # Either may end in a separator that the other lacks.
-        share = widths[len(names)] / len(below) if below else float(end >= len(lines))
+        share = widths[len(names)] / len(below) if below else 0
         if dialect.separator == " " and (share < 0.9 or len(names) == 1):
             return None  # Spaces part words more often than cells.
         # Without any wanted name, the dialect that splits the lines gives the best names to suggest.

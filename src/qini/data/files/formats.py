@@ -18,7 +18,7 @@ _READ = {
     "lzma": rb"\xfd7zXZ\x00",
     "dta": rb"<stata_dta>|[\x68-\x73][\x01\x02]\x01\x00",
     "sav": rb"\$FL[23]@",
-    "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60",
+    "sas7bdat": rb"\x00{12}\xc2\xea\x81\x60|\x00{28}\x18\x1f\x10\x11",
     "xport": rb"HEADER RECORD\*{7}LIB",
     "jsonl": rb'(\xef\xbb\xbf)?\s*\{[ \t]*["}]',
 }

@@ -15,7 +15,7 @@ from qini.data.files.layout import Row
 
 _TOTALS = "totals?|totaa?le?|totaux|gesamt(summe)?|insgesamt|summe|合計|合计|総数|総計|总计|計|итого"
 _SUBTOTAL = re.compile(r"(\D.* )?(sub-? ?totals?|sous-total|zwischensumme|小計|小计)\b.*", re.IGNORECASE)
-_TOTAL = re.compile(rf"(\S.* )?({_TOTALS})( ?[:(].*| (for|of|all) .+)?", re.IGNORECASE)
+_TOTAL = re.compile(rf"(?P<group>\S.* )?({_TOTALS})( ?[:(].*| (for|of|all) .+)?", re.IGNORECASE)
 # These name ordinary things too, so they count only at an end of the table.
 _EVERYONE = (
     "(households|persons|people|individuals|families|groups|ages|regions|countries|\\w+iles|customers)"
@@ -23,7 +23,7 @@ _EVERYONE = (
 _OTHER_SUMMARY = re.compile(
     rf"((weighted|national|overall) )?(sum|average|avg|mean|median|overall|all|all (\w+ )?{_EVERYONE}"
     r"|total .+|durchschnitt|mittelwert|moyenne|ensemble|promedio|平均|全体)( ?[:(].*|\.)?"
-    r"|(sources?|notes?): .+",
+    r"|sources?: .+",
     re.IGNORECASE,
 )
 _ANY = re.compile("|".join(own.pattern for own in (_SUBTOTAL, _TOTAL, _OTHER_SUMMARY)), re.IGNORECASE)
@@ -71,11 +71,11 @@ def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], nu
         return False
     if places[-1] >= end or places == [0]:
         return len(places) == 1 or len(rows) >= 3 * len(places) - 2
-    if not _TOTAL.fullmatch(label):
+    if not (total := _TOTAL.fullmatch(label)):
         return False
     blocks = [rows[before + 1 : place + 1] for before, place in pairwise([-1, *places])]
     adding_up = [any(_ends_in_total(_numbers(block, column)) for column in numeric) for block in blocks]
-    return len(places) == 1 or 2 * sum(adding_up) > len(places)
+    return (len(places) == 1 and not total["group"]) or 2 * sum(adding_up) > len(places)
 
 
 def refuse_unlabelled_total(columns: Sequence[Column], source: str) -> None:

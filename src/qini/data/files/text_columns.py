@@ -39,7 +39,7 @@ class TextColumns:
     may_hide_empty_rows: bool
 
     def read(self) -> Found:
-        if not self._are_plain():
+        if self._plain_mark is None:
             return self._read_in_full()
         listed = {
             place: sorted(sample) for place, sample in enumerate(self.samples) if self._is_listed(place)
@@ -59,7 +59,8 @@ class TextColumns:
             found, _ = self._take(
                 self.table, [f"c{i}" if i in misled else own for i, own in enumerate(quick)]
             )
-        return self._found(found, self.origin, {place: listed[place] for place in listed.keys() - misled})
+        origin = replace(self.origin, decimal=",") if self._plain_mark == "," else self.origin
+        return self._found(found, origin, {place: listed[place] for place in listed.keys() - misled})
 
     @cached_property
     def _numbers(self) -> dict[int, list[str]]:
@@ -74,13 +75,19 @@ class TextColumns:
                 found[place] = others
         return found
 
-    def _are_plain(self) -> bool:
-        """Whether the samples show that DuckDB may read the numbers as they stand."""
-        if self.origin.decimal == "," or any(self._numbers.values()):
-            return not self._numbers
-        cells = (cell for place in self._numbers for cell in self.samples[place])
-        is_settled = self.origin.decimal or self.origin.trusts_points or not self._numbers
-        return bool(is_settled) or any(map(_SHOWS_A_POINT.fullmatch, cells))
+    @cached_property
+    def _plain_mark(self) -> str | None:
+        """The decimal mark, if the samples show it, and have no other mark, separator or unit."""
+        cells, given = [cell for place in self._numbers for cell in self.samples[place]], self.origin.decimal
+        if others := [cell for own in self._numbers.values() for cell in own]:
+            have_commas = "." not in "".join(cells) and all(
+                is_plain_number(own.replace(",", ".")) for own in others
+            )
+            is_shown = given or any(_SHOWS_A_POINT.fullmatch(own.replace(",", ".")) for own in others)
+            return "," if have_commas and is_shown and given != "." else None
+        if given or self.origin.trusts_points or not self._numbers:
+            return given or "."
+        return "." if any(map(_SHOWS_A_POINT.fullmatch, cells)) else None
 
     def _is_listed(self, place: int) -> bool:
         """Whether it has just a few labels, whose places are far quicker to fetch than their text."""
@@ -105,7 +112,9 @@ class TextColumns:
         # Not by IN: DuckDB makes a join of a long one, after which rows can come in any order.
         words = ", ".join(map(sql_text, sorted(MISSING_WORDS)))
         is_missing = f"list_contains([{words}], lower(trim(coalesce({cell}, ''))))"
-        return f"coalesce(try_cast({cell} AS DOUBLE), CASE WHEN {is_missing} THEN 'NaN'::DOUBLE END)"
+        with_point = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
+        number = with_point if self._plain_mark == "," else cell
+        return f"coalesce(try_cast({number} AS DOUBLE), CASE WHEN {is_missing} THEN 'NaN'::DOUBLE END)"
 
     def _read_in_full(self) -> Found:
         import narwhals as nw
