@@ -1,5 +1,6 @@
 """What a cell means: as a number, a flag, a label, or a feature."""
 
+import re
 import uuid
 from datetime import date, datetime, timedelta
 
@@ -13,6 +14,8 @@ from engines import DATABASE
 from qini import File, InputError, inequality, ranking, trees, uplift
 from qini.data.columns import Column
 from qini.data.dates import days_of
+from qini.data.engines.sums import Terms
+from qini.data.tables import open_roles
 from test_cli import run
 
 
@@ -200,6 +203,28 @@ def test_money_percentages_and_dates_are_ordered_features(ordered, spell, tmp_pa
     assert trees.load(tmp_path / "tree.json").predict(new) == pytest.approx([0, 0, 0.5, 0.5], abs=0.1)
 
 
+def test_any_two_outcomes_once_one_is_named(ordered, tmp_path):
+    step, y, treated = ordered
+    table = {"x": step, "y": [None, *np.where(y, "won", "lost")[1:]], "t": treated}
+    names = {"outcome": "y", "treatment": "t", "features": "x", "folds": 3, "drop_missing": True}
+    found = trees.fit(saved(table, tmp_path), **names, positive="Won")
+    assert found.to_dict() == trees.fit(table | {"y": [None, *y[1:]]}, **names).to_dict()
+    with pytest.raises(InputError, match="no row of the positive class 'sold'"):
+        trees.fit(table, **names, positive="sold")
+
+
+@pytest.mark.parametrize("frame", [pl.LazyFrame, lambda table: DATABASE.from_arrow(pa.table(table))])
+def test_an_engine_marks_the_named_outcome_too(frame):
+    table = frame({"y": ["won", " Won", "lost", "NA", None]})
+    with open_roles(table, {"outcome": "y"}, positive="WON") as census:
+        (witnesses,) = census.take([], Terms("t")).values()
+    assert [witnesses.count(rows) for rows in (witnesses.entries() == 1, witnesses.missing())] == [2, 2]
+
+
+def test_letters_and_prices_are_labels_to_entropy():
+    assert inequality.entropy(["Y", "N"] * 3) == inequality.entropy(["$1", "$9"]) == pytest.approx(np.log(2))
+
+
 def test_a_rule_on_dates_names_one(ordered):
     step, y, treated = ordered
     tree = trees.UpliftTree().fit(pd.DataFrame({"joined": pd.to_datetime(list(map(day, step)))}), y, treated)
@@ -212,7 +237,7 @@ def test_dates_that_could_be_read_two_ways_need_the_option(ordered, tmp_path):
     table = {"x": [f"{own // 40 + 1:02}/{12 - own // 40:02}/2024" for own in step], "y": y, "t": treated}
     command = ["fit", saved(table, tmp_path).path, "--outcome=y", "--treatment=t", "--feature=x", "--folds=3"]
     assert "whether the day or the month comes first" in run(*command).stderr
-    assert "1. x is after 2024-07" in run(*command, "--dates=mdy").stdout
+    assert re.search(r"1\. x is after 2024-07.*% +dates", run(*command, "--dates=mdy").stdout, re.DOTALL)
     assert "1. x is on or before 2024-05" in run(*command, "--dates=dmy").stdout
 
 

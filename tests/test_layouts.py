@@ -5,11 +5,11 @@ import gzip
 import io
 import json
 import lzma
-import signal
-import threading
 import zipfile
 from types import SimpleNamespace
+from unittest.mock import Mock
 
+import duckdb
 import numpy as np
 import openpyxl
 import pandas as pd
@@ -18,7 +18,7 @@ import pyreadstat
 import pytest
 
 from qini import File, InputError, inequality, ranking, uplift
-from qini.data.files import connected
+from qini.data.files.text_columns import TextColumns
 from qini.data.tables import read_roles
 from test_cli import run
 
@@ -291,11 +291,11 @@ def test_sas_labels_come_from_the_catalog_beside_the_file(write, monkeypatch):
     assert list(inequality.evaluate(path, value="x", by="g").groups) == ["Men", "Women"]
 
 
-def test_ctrl_c_in_duckdb_is_an_interrupt():
-    def interrupted():
-        with connected() as database:
-            threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
-            database.sql("SELECT sum(hash(range)) FROM range(1000000000000)").fetchall()
-
-    with pytest.raises(KeyboardInterrupt):
-        interrupted()
+@pytest.mark.parametrize(
+    "error", [RuntimeError("Query interrupted"), duckdb.InterruptException("Interrupted!")]
+)
+def test_ctrl_c_during_a_read_ends_the_command_quietly(write, monkeypatch, error):
+    """DuckDB catches the signal, and raises one of these in its place."""
+    monkeypatch.setattr(TextColumns, "read", Mock(side_effect=error))
+    result = run("inequality", write("x\n1\n2\n"), "--value=x")
+    assert (result.exit_code, result.stderr.strip()) == (1, "Aborted!")

@@ -128,8 +128,8 @@ def test_a_failed_write_names_its_own_target():
 @pytest.mark.parametrize(
     ("words", "message"),
     [
-        ("list a.csv --report r.json --out x.XLSX", "plain CSV, not .xlsx"),
-        ("score a.csv --model m.json --out x.csv.gz", "plain CSV, not .gz"),
+        ("list a.csv --report r.json --out x.XLSX", "CSV or Parquet, not .xlsx"),
+        ("score a.csv --model m.json --out x.csv.gz", "CSV or Parquet, not .gz"),
         (f"{PLAN} --plot a.png", "No such option"),
         ("inequality a.csv --value x --by a --by=b", "Give --by only once"),
         ("list a.csv --id a --id b", "Give --id only once"),

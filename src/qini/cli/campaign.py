@@ -7,7 +7,7 @@ import numpy as np
 from click import option
 
 from qini import uplift
-from qini.cli.files import read_report, write_csv
+from qini.cli.files import read_report, write_table
 from qini.cli.options import Command, column, drop_missing_option, out_option, reads_a_file
 from qini.cli.output import shows_a_result, shows_words, working
 from qini.core.errors import InputError
@@ -123,8 +123,10 @@ def write_list(file: File, report: str, out: str, **options: Any) -> None:
         columns = [("row", chosen + 1) if id is None or ids is None else (id, ids.entries(chosen))]
         if assigned.dtype != bool:
             columns.append(("offer" if id != "offer" else "new offer", assigned[chosen]))
-        write_csv(draft, columns)
+        notes = write_table(draft, out, columns, ids)
     share = percent(len(chosen) / len(assigned))
     click.echo(f"Wrote {len(chosen):,} of {len(assigned):,} people ({share}) to {printable(out)}.")
+    for note in notes:
+        click.echo(note)
     if assignment.planned_share is not None:
         click.echo(f"In the experiment the same threshold took {percent(assignment.planned_share)}.")

@@ -98,7 +98,3 @@ def read_report(path: str) -> Any:
         return json.loads(Path(path).read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the report {path}: {error}. Save one with --json.") from None
-
-
-def write_csv(path: Path, columns: Sequence[tuple[str, Array]]) -> None:
-    write_table(path, "", columns)

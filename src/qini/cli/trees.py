@@ -10,7 +10,7 @@ import numpy as np
 from click import option
 
 from qini.cli.campaign import follows_a_decision
-from qini.cli.files import write_csv
+from qini.cli.files import write_table
 from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
 from qini.cli.output import shows_a_result, working
 from qini.cli.uplift import uplift
@@ -39,6 +39,7 @@ def _trees() -> Any:
 @click.command(params=[own for name in _AS_FOR_UPLIFT for own in uplift.params if own.name == name])
 @column("--feature", "features", multiple=True, help="Something known before treatment. Repeat for each.")
 @column("--category", "categorical", multiple=True, help="A feature whose numbers are codes. Repeat.")
+@option("--positive", metavar="LABEL", help="The good outcome, where there are two with other labels.")
 @option("--model", metavar="FILE", help="Save the model here, for `qini score`.")
 @option("--folds", type=int, default=5, show_default=True, help="For validation: an odd number.")
 @option("--seed", type=int, default=0, show_default=True, help="Of the folds and the trees.")
@@ -76,18 +77,18 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
         announce("Scoring")
         found = {"uplift": fitted.predict(features)}
         rows = len(found["uplift"])
-        named = None if ids is None else np.array([str(own).strip() for own in ids.entries()], object)
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)
         if request.best_plan or request.proven_only or (fitted.policy and fitted.policy.action):
             # The model's own predictions are on its scale, however unlike the experiment's people these are.
-            assignment = fitted.assignment(found["uplift"], named, replace(request, allow_shift=True))
+            assignment = fitted.assignment(found["uplift"], ids, replace(request, allow_shift=True))
             found["treat"] = assignment.assigned.astype(int)
         columns = [(f"new {name}" if name == (id or "").casefold() else name, found[name]) for name in found]
-        write_csv(draft, [(id or "row", np.arange(1, rows + 1) if named is None else named), *columns])
+        people = np.arange(1, rows + 1) if ids is None else ids.entries()
+        notes = write_table(draft, out, [(id or "row", people), *columns], ids)
         unfamiliar = fitted.unfamiliar(features)
 
     from qini.render.trees_text import scored
 
-    for line in scored(out, rows, assignment, fitted.policy, unfamiliar):
+    for line in scored(out, rows, assignment, fitted.policy, unfamiliar) + notes:
         click.echo(printable(line))

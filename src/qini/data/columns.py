@@ -59,6 +59,8 @@ class Column:
     def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
         if type(given) is np.ndarray and given.ndim == 1 and given.dtype in _READY:
             return cls(name, np.ascontiguousarray(given), verbatim=verbatim)  # quicker on a short array
+        if isinstance(given, Column):
+            return replace(given, name=name, verbatim=verbatim)
         index = given.index if hasattr(given, "iloc") else None
         try:
             values, items = read_column(given)

@@ -6,6 +6,7 @@ import numpy as np
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
+from qini.data.cells import as_label
 from qini.data.columns import Column
 from qini.data.group_mistakes import refuse_group_numbers, refuse_overlapping_shares, refuse_running_shares
 from qini.data.records import Records
@@ -25,7 +26,8 @@ def category_counts(counts: Any, labels: Any, weight: Any) -> Array:
         raise InputError("Give either counts, one for each category, or labels, one for each row.")
     if labels is None:
         column = Column.of("counts", list(counts.values()) if isinstance(counts, dict) else counts)
-        if not any(isinstance(label, str) for label in column.labels) and column.values.dtype != bool:
+        has_words = any(isinstance(as_label(item), str) for item in column.items or ())
+        if not has_words and column.values.dtype != bool:
             records = Records.of_arguments(weight, counts=column)
             counted = counts_in(records, "counts")
             return counted if records.weight is None else counted * records.weight

@@ -47,7 +47,10 @@ class Sample:
                     f"{column.name} and {indexed[0].name} have different pandas indexes. Match rows by label "
                     "with .reindex(), or by position with .to_numpy()."
                 )
-        return cls(dict(zip(given, columns, strict=True)))
+        empty_rows = max(column.origin.empty_rows for column in columns)
+        return cls(
+            dict(zip(given, columns, strict=True)), Counter({MISSING: empty_rows} if empty_rows else {})
+        )
 
     def count(self, rows: Array | None = None) -> int:
         """Of all rows, or of those under a mask."""

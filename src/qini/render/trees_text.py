@@ -94,7 +94,8 @@ def features(report: FitReport) -> Blocks:
 
 
 def _read_as(feature: FeatureUse) -> str:
-    kind = "numbers" if feature.categories is None else f"{feature.categories} categories"
+    ordered = "dates" if feature.is_date else "numbers"
+    kind = ordered if feature.categories is None else f"{feature.categories} categories"
     if feature.rows_pooled:
         kind += f"; {counted(feature.rows_pooled, 'row')} of rare ones pooled"
     return kind + f"; {feature.rows_missing:,} missing" * bool(feature.rows_missing)

@@ -34,7 +34,8 @@ MOST_FEATURES = 1000
 class FeatureUse:
     name: str
     importance: float  # its share of the variation in the forest's steps
-    categories: int | None  # None for numbers
+    categories: int | None  # None for numbers and dates
+    is_date: bool
     rows_missing: int
     rows_pooled: int  # of rare categories
     differs_between_arms: bool  # as one measured after treatment may
@@ -69,6 +70,7 @@ def fit(
     mu1: str | None = None,
     treated: object = None,
     control: object = None,
+    positive: object = None,
     drop_missing: bool = False,
     folds: int = FOLDS,
     seed: int = 0,
@@ -79,6 +81,7 @@ def fit(
         data: A data frame, a dict of columns, or a file's path.
         features: Columns known before treatment. Another outcome among them would spoil the result.
         categorical: Features whose numbers are codes. They need not be in `features` too.
+        positive: The label of the good outcome, where there are two that are not flags.
         drop_missing: Leave out rows that lack anything but a feature, rather than refuse.
         folds: As for `cross_fit`.
 
@@ -95,7 +98,7 @@ def fit(
         "mu1": mu1,
     }
     is_category = _named_features(features, categorical, names)
-    columns, given = read_features(data, is_category, **names)
+    columns, given = read_features(data, is_category, positive, **names)
     typed = _typed_as_categories(data)
     codes = [str(name) for name, own in is_category.items() if own or folded(name) in typed]
     arms: dict[str, Any] = {"treated": treated, "control": control, "drop_missing": drop_missing}
@@ -169,6 +172,7 @@ def _uses(training: Training, forest: UpliftForest, telling: list[bool]) -> list
             own.name,
             share,
             None if own.categories is None else len(own.categories),
+            own.is_date,
             own.rows_missing,
             own.rows_pooled,
             differs,

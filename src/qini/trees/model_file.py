@@ -135,6 +135,7 @@ def _feature(stored: dict[str, Any]) -> Feature:
     feature = Feature(**stored)
     is_whole = isinstance(feature.name, str) and (feature.edges is None) != (feature.categories is None)
     _require(is_whole and feature.bins <= MOST_BINS, "a feature's bins are wrong")
+    _require(feature.matched_by in ("value", "text", "text or code"), "a feature's categories are wrong")
     _require(np.array(feature.edges or [], float).ndim == 1, "a feature's edges are wrong")
     return feature
 

@@ -99,7 +99,7 @@ def judging(
 ) -> Callable[[Mapping[str, Array]], Report]:
     """A function from the used rows' scores to their report. `columns` and `names` are by role."""
     given = {role: column for role, column in columns.items() if column is not None}
-    data = {names[role]: own.entries() if isinstance(own, Column) else own for role, own in given.items()}
+    data = {names[role]: own for role, own in given.items()}
 
     def judge(scores: Mapping[str, Array]) -> Report:
         spread = {name: np.zeros(len(used)) for name in scores}

@@ -123,7 +123,7 @@ def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) 
         raise InputError("budget and whole_budget go with a report on several offers. Leave them out.")
     cut = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
     if cut.model is None or cut.threshold is None:
-        records = Records.of(read_roles(data, **{"id": request.id} if request.id else {"score": any_score}))
+        records = Records.of(read_roles(data, score=None if request.id else any_score, id=request.id))
         return Assignment(np.full(len(records), cut.share == 1), records, None)
 
     records = Records.of(read_roles(data, score=cut.model, id=request.id))

@@ -80,10 +80,10 @@ class _Polars(Engine):
         return list(self.native.collect_schema())
 
     def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
-        import polars
-
-        picks = (polars.nth(place).alias(name) for place, name in zip(places, names, strict=True))
-        return nw.from_native(self.native.select(*picks))
+        # Some versions take a name such as ^x$ for a pattern even when it is picked by its place.
+        numbered = self.native.rename({name: f"column{place}" for place, name in enumerate(self.columns)})
+        picks = {name: f"column{place}" for place, name in zip(places, names, strict=True)}
+        return nw.from_native(numbered.select(**picks))
 
     def table(self, columns: Table) -> Frame:
         return nw.from_dict(columns, backend="polars").lazy()
