@@ -191,8 +191,10 @@ def test_a_file_of_one_column_is_read_but_not_its_total(tmp_path):
     path = tmp_path / "incomes.csv"
     path.write_text("income\n1\n2\n3\n4\n")
     assert inequality.evaluate(path, value="income").gini.value == pytest.approx(0.25)
-    path.write_text("income\n1\n2\n3\n4\n10\n")
-    with pytest.raises(InputError, match="holds the total of 'income'"):
+    path.write_text("income\n1\n2\n3\n4\n10\n")  # So few add up by chance.
+    assert inequality.evaluate(path, value="income").gini.value == pytest.approx(0.4)
+    path.write_text("\n".join(map(str, ["income", *range(1, 11), 55])))
+    with pytest.raises(InputError, match="holds the total of value column 'income'"):
         inequality.evaluate(path, value="income")
 
 

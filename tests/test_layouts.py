@@ -152,6 +152,11 @@ def test_a_long_file_with_a_title_a_footer_and_decimal_commas(write, footer, in_
         assert report.mean.value * report.rows == pytest.approx(240_000 + total)
 
 
+def test_a_note_near_the_end_does_not_cut_off_the_rows_below(write):
+    with pytest.raises(InputError, match="line 100,003"):
+        values(write("w,x\n" + "a,1\n" * 100_000 + 'Note: more,\n"b"c,2\nd,3\n'))
+
+
 def test_rows_of_errors_in_a_workbook_are_missing_values(tmp_path):
     errors = ["#DIV/0!", "#N/A"]
     path = workbook(tmp_path / "a.xlsx", [], ["x", "w"], [1, 1], errors, [3, 1], errors)
@@ -167,6 +172,7 @@ SUMMARIES = {
     f"{PEOPLE}Total,75\n{PEOPLE}Total,75\n{PEOPLE}": "Line 5 .* labelled 'Total'",
     f"{PEOPLE}Mean,25\n{PEOPLE}Mean,25\n": "Line 5 .* labelled 'Mean'",
     f"{PEOPLE}All households,25\nSource: ONS\n": "Line 5 .* labelled 'All households'",
+    f"{PEOPLE},75\n": "Line 5 .* has no label, holds the total",
     f"合計,75\n{PEOPLE}": "Line 2 .* labelled '合計'",
     f"{PEOPLE * 20_000}Grand total,1\n": "Line 60,002 .* labelled 'Grand total'",
 }

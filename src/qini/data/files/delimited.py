@@ -102,16 +102,15 @@ class _Text:
         """None if the table is not tidy."""
         heading, width, last_lines = self.heading, len(self.heading.names), self._last_lines()
         first = heading.dialect.readable_rows(self.first_lines[heading.lines :], heading.lines + 1)
-        # The numbers of the last lines count back from the end.
-        last = heading.dialect.readable_rows(
-            (own.decode(errors="replace") for own in last_lines), -len(last_lines)
-        )
+        texts = [line.decode(errors="replace") for line in last_lines]
+        last = heading.dialect.readable_rows(texts, -len(texts))  # Their numbers count back from the end.
         rows = [row for row in (*first, *last) if row[1] or width == 1]
         ends = list(self._body().rows(rows))
         footer = rows[len(ends) :]
         if not ends or ends != rows[: len(ends)] or any(len(cells) != width for _, cells in ends):
             return None
-        if footer and not (footer[0][0] < 0 and ends[-1][0] < 0):
+        # A footer is cut off only if the last rows were read up to it, and it to the very end.
+        if footer and (ends[-1][0] > 0 or "".join(texts[footer[-1][0] :][1:]).strip()):
             return None
         self._refuse_summary(ends)
         # Some versions of DuckDB miscount the lines that they are told to skip.

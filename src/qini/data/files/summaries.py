@@ -11,7 +11,7 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.data.cells import as_label
 from qini.data.columns import Column
-from qini.data.files.layout import Row
+from qini.data.files.layout import Row, filled
 
 _TOTALS = "totals?|totaa?le?|totaux|gesamt(summe)?|insgesamt|summe|合計|合计|総数|総計|总计|計|итого"
 _SUBTOTAL = re.compile(r"(\D.* )?(sub-? ?totals?|sous-total|zwischensumme|小計|小计)\b.*", re.IGNORECASE)
@@ -60,7 +60,16 @@ def labelled_summary(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[int, 
             end -= 1
         if _is_summary(label, own, end, rows, numeric):
             return rows[own[0]][0], f"is labelled {label!r}"
+    if len(rows) > 3 and _lacks_a_label(rows) and any(_ends_in_total(_numbers(rows, own)) for own in numeric):
+        return rows[-1][0], "has no label, holds the total of the rows above"
     return None
+
+
+def _lacks_a_label(rows: Sequence[Row]) -> bool:
+    """Whether the last row is empty in a column that every other fills."""
+    *others, (_, last) = rows
+    empty = (column for column, cell in enumerate(last) if not filled([cell]))
+    return any(all(filled(cells[column : column + 1]) for _, cells in others) for column in empty)
 
 
 def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], numeric: Sequence[int]) -> bool:
