@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
+from qini.core.design import FEWEST_UNITS
+from qini.core.intervals import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
 # Whose Lorenz curve is the higher, that is, the more equal.
@@ -35,6 +37,16 @@ class Summary:
     normalized_entropy: Estimate | None
     lorenz_curve: Curve | None = field(repr=False, compare=False)
 
+    @property
+    def has_too_few_units(self) -> bool:
+        """Whether so few rows or clusters carry the weight or the total that no interval is given."""
+        return self.effective_units < FEWEST_UNITS
+
+    @property
+    def total_may_be_zero(self) -> bool:
+        """Whether negative values bring the mean's interval down to zero, which leaves the Gini unbounded."""
+        return self.negative_values > 0 and self.mean.low is not None and self.mean.low <= 0
+
 
 @dataclass(frozen=True)
 class Difference:
@@ -49,6 +61,21 @@ class Contrast(Comparison):
     others: dict[str, Difference]
     dominance: Dominance  # as far as the sample shows it for the population
     dominance_in_sample: Dominance
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether the two Ginis are shown to differ."""
+        return self.p_value < ALPHA
+
+    @property
+    def more_equal(self) -> str | None:
+        """The name of the one whose Lorenz curve is shown to dominate, if either is."""
+        return {"a": self.a, "b": self.b}.get(self.dominance)
+
+    @property
+    def crosses_in_the_tails(self) -> bool:
+        """Whether one curve dominates where that is tested, though the sample's curves cross further out."""
+        return self.more_equal is not None and self.dominance_in_sample == "cross"
 
 
 @dataclass(frozen=True)
@@ -98,6 +125,17 @@ class Report(Summary, Result):
 
     __repr__ = Result.__repr__
 
+    @property
+    def ranked_groups(self) -> dict[str, Summary]:
+        """The groups whose Gini is defined, the most unequal first."""
+        defined = [(name, group) for name, group in (self.groups or {}).items() if group.gini.reason is None]
+        return dict(sorted(defined, key=lambda item: -item[1].gini.value))
+
+    @property
+    def zeros_saturate_atkinson(self) -> bool:
+        """Whether the Atkinson index is 1 only because a value is zero, as it is for epsilon of 1 or more."""
+        return self.atkinson.value == 1 and self.zero_values > 0 and self.settings.epsilon >= 1
+
 
 @dataclass(frozen=True, repr=False)
 class GroupedReport(Result):
@@ -110,6 +148,11 @@ class GroupedReport(Result):
     notes: list[str]
     lorenz: Curve | None
     rows_dropped: int = 0
+
+    @property
+    def is_lower_bound(self) -> bool:
+        """Whether the table supports no estimate beyond the least that the Gini can be."""
+        return self.gini.high is None and self.gini.low == self.gini.value
 
 
 @dataclass(frozen=True, repr=False)

@@ -2,7 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from qini.core.design import FEWEST_UNITS
+from qini.core.intervals import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
+
+_MAX_PLAUSIBLE_GINI = 0.999
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,37 @@ class Report(Result):
     models: dict[str, Model]
     comparisons: list[Comparison]  # on the normalized Gini
     binned: dict[str, Binned]  # by column; the error is the normalized Gini's
+
+    @property
+    def ranked_models(self) -> list[str]:
+        """The models' names, by falling Gini."""
+        return sorted(self.models, key=lambda name: -self.models[name].gini.value)
+
+    @property
+    def nearly_perfect(self) -> list[str]:
+        """The models whose order is so exact, either way up, that they may be made from the outcome."""
+        return [name for name, model in self.models.items() if abs(model.gini.value) > _MAX_PLAUSIBLE_GINI]
+
+    @property
+    def finding_mispricing(self) -> list[str]:
+        """The models whose ordered Gini has its whole interval above zero."""
+        ginis = {name: model.ordered_gini for name, model in self.models.items()}
+        return [name for name, gini in ginis.items() if gini and (gini.low or 0) > 0]
+
+    @property
+    def best_may_be_random(self) -> bool:
+        """Whether the best model has an interval, and is shown neither to beat random nor to be backwards."""
+        if self.best is None or self.best in self.backwards:
+            return False
+        low = self.models[self.best].gini.low
+        return low is not None and low <= 0
+
+    @property
+    def has_too_few_units(self) -> bool:
+        """Whether so few rows or clusters carry the outcome that no interval is given."""
+        return self.effective_units < FEWEST_UNITS
+
+    @staticmethod
+    def is_significant(pair: Comparison) -> bool:
+        """Whether two models are shown to differ."""
+        return pair.p_value < ALPHA

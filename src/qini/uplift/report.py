@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from qini.core.arrays import Array
+from qini.core.intervals import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
 Action = Literal["everyone", "target", "nobody"]
@@ -44,6 +45,9 @@ class CostRange:
     models: list[str | None]  # of the best plan, at either end
     shares: list[float]  # likewise
 
+    def covers(self, cost: float) -> bool:
+        return self.start <= cost and (self.stop is None or cost < self.stop)
+
 
 @dataclass(frozen=True)
 class Bet:
@@ -58,6 +62,19 @@ class Bet:
     extra_outcomes: Estimate
     verdict: Verdict
     reason: str  # for the verdict
+
+    @property
+    def return_on_spend(self) -> float | None:
+        """The expected profit over the spend, or None if the action spends nothing."""
+        if self.spend.value > 0 and self.action != "nobody" and self.profit.reason is None:
+            return self.profit.value / self.spend.value
+        return None
+
+    @property
+    def cost_per_outcome(self) -> float | None:
+        """The spend for each extra outcome, or None unless there is some of both."""
+        spend, extra = self.spend.value, self.extra_outcomes.value
+        return spend / extra if spend > 0 and extra > 0 else None
 
 
 def no_bet(reason: str) -> Bet:
@@ -82,6 +99,16 @@ class Decision(Bet):
     plans_tried: int
     by_cost: list[CostRange]
     comparisons: list[Comparison] | None  # of the models' measured profits at the share asked for
+
+    @property
+    def improves_on_everyone(self) -> bool:
+        """Whether treating everyone is expected to pay, and the best plan to pay more."""
+        return 0 < self.profit_of_everyone.value < self.profit.value
+
+    @property
+    def is_everyone_better(self) -> bool:
+        """Whether treating everyone is expected to pay, and more than the best plan at a fixed share."""
+        return self.profit_of_everyone.value > max(self.profit.value, 0)
 
     @classmethod
     def withheld(cls, reason: str, profit_of_everyone: Estimate, plans_tried: int) -> "Decision":
@@ -145,6 +172,13 @@ class Model:
     # Shares, then the ends of each one's own 95% interval.
     qini_band: Array = field(repr=False, compare=False)
 
+    @property
+    def against_random(self) -> Literal["better", "worse", "not shown"]:
+        """What the two-sided test of the Qini coefficient shows."""
+        if self.p_value >= ALPHA:
+            return "not shown"
+        return "better" if self.qini["unscaled"].value > 0 else "worse"
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -185,6 +219,11 @@ class Terms:
         """The uplift at which a contact pays for itself."""
         return (self.cost or 0) / (self.value or 1)
 
+    @property
+    def is_priced(self) -> bool:
+        """Whether gains are in money, and not in units of the outcome."""
+        return bool(self.cost) or self.value is not None
+
 
 @dataclass(frozen=True, repr=False)
 class Report(Result):
@@ -200,3 +239,24 @@ class Report(Result):
     comparisons: list[ModelComparison]  # on the unscaled Qini
     conventions: dict[str, str]
     binned: dict[str, Binned]  # by score; the error is the unscaled Qini's
+
+    @property
+    def ranked_models(self) -> list[str]:
+        """The models' names, by falling Qini coefficient."""
+        return sorted(self.models, key=lambda name: -self.models[name].qini["unscaled"].value)
+
+    @property
+    def leading_model(self) -> str:
+        """The model of the best plan, or the best ranking if that plan needs no model."""
+        return self.decision.model or self.ranked_models[0]
+
+    @property
+    def main_normalization(self) -> str:
+        """The normalization to quote: by the optimum, wherever that is defined."""
+        model = next(iter(self.models.values()))
+        return "optimum" if model.qini["optimum"].reason is None else "unscaled"
+
+    @staticmethod
+    def is_significant(pair: Comparison) -> bool:
+        """Whether two models are shown to differ."""
+        return pair.p_value < ALPHA
