@@ -17,7 +17,7 @@ from qini import InputError, inequality, ranking, uplift
 from qini.cli import main
 from qini.core.results import Estimate
 from qini.data.drafts import replacing
-from qini.render.text import number, with_intervals
+from qini.render.numbers import number, with_intervals
 
 QINI = [sys.executable, "-m", "qini"]
 PLAN = "plan --base-rate 0.1 --uplift 0.01"
@@ -275,3 +275,28 @@ def test_a_subclassed_report_shows_itself_as_its_parent_does():
     report = inequality.evaluate({"x": range(30)}, value="x")
     annotated = Annotated(**vars(report))
     assert (repr(annotated), annotated.to_html()) == (repr(report), report.to_html())
+
+
+def test_a_subclassed_uplift_report_gives_its_cut_off_in_full(campaign):
+    class Annotated(uplift.Report):
+        pass
+
+    report = evaluate(campaign | {"good": 1e6 + campaign["good"]}, cost=0.15)
+    assert "Cut-off: a score of 1000000." in words(report)
+    assert repr(Annotated(**vars(report))) == repr(report)
+
+
+@pytest.mark.parametrize(
+    ("job", "options"),
+    [
+        ("inequality", "value='s', by='t'"),
+        ("ranking", "outcome='y', scores='s'"),
+        ("uplift", "outcome='y', treatment='t', scores='s'"),
+    ],
+)
+def test_printing_loads_no_other_job_and_nothing_that_draws(job, options):
+    data = {"y": [0, 1, 1] * 100, "t": [0, 1] * 150, "s": list(range(300))}
+    code = f"import sys, qini; str(qini.{job}.evaluate({data}, {options})); print(*sys.modules)"
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    jobs = {f"qini.{name}" for name in ("inequality", "ranking", "trees", "uplift")}
+    assert loaded & {*jobs, "matplotlib", "jinja2", "numba"} == {f"qini.{job}"}

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+from html import unescape
 from io import BytesIO
 from xml.etree import ElementTree
 
@@ -70,6 +71,16 @@ def test_every_result_has_a_picture_a_page_and_a_table(data, kind):
     assert result.to_pandas().shape == result.to_polars().shape
 
 
+@pytest.mark.parametrize("kind", RESULTS)
+def test_a_page_says_all_that_the_text_does_and_in_its_order(data, kind):
+    result = RESULTS[kind](data)
+    body = re.sub(r"<svg.*?</svg>", "", result.to_html().partition("<main")[2], flags=re.DOTALL)
+    on_the_page = iter(unescape(re.sub(r"<[^>]*>", " ", body)).split())
+    # A heading takes the place of these labels.
+    text = re.sub(r"^(Experiment|Sample)  ", "", str(result), flags=re.MULTILINE)
+    assert [word for word in text.split() if word not in on_the_page] == []
+
+
 def test_every_curve_draws_its_own_points(campaign):
     y, score, t, spend = (campaign[name] for name in ("y", "good", "t", "spend"))
     curves = [
@@ -105,8 +116,8 @@ def test_groups_are_sorted_dots_and_only_the_extremes_are_curves(campaign):
     ax = report.plot(axes(), kind="groups")
     names = [label.get_text() for label in ax.get_yticklabels()]
     ginis, (dots, whole) = [report.groups[name].gini for name in names], ax.lines
-    assert list(dots.get_xdata()) == [own.value for own in ginis]
-    assert list(dots.get_xdata()) == sorted((own.gini.value for own in report.groups.values()), reverse=True)
+    assert list(dots.get_xdata()) == [gini.value for gini in ginis]
+    assert list(dots.get_xdata()) == sorted((row.gini.value for row in report.groups.values()), reverse=True)
     assert [list(bar[:, 0]) for bar in ax.collections[0].get_segments()] == [[g.low, g.high] for g in ginis]
     assert whole.get_xdata()[0] == report.gini.value
     curves = [label.split(":")[0] for label in legend(report.plot(axes()))]
@@ -154,12 +165,12 @@ def test_the_decision_changes_at_the_costs_given(campaign):
 
     ranges = decision(1).by_cost
     assert len(ranges) > 2
-    for own in ranges:
-        for end, cost in enumerate([own.start + 1e-7, (own.stop or 99) - 1e-7]):
+    for costs in ranges:
+        for end, cost in enumerate([costs.start + 1e-7, (costs.stop or 99) - 1e-7]):
             found = decision(cost)
-            assert (found.action, found.verdict) == (own.action, own.verdict)
-            assert (found.certainty == "proven") == own.is_proven
-            assert (found.model, found.share) == (own.models[end], own.shares[end])
+            assert (found.action, found.verdict) == (costs.action, costs.verdict)
+            assert (found.certainty == "proven") == costs.is_proven
+            assert (found.model, found.share) == (costs.models[end], costs.shares[end])
 
 
 def test_tables(data):

@@ -15,7 +15,7 @@ from qini.core.results import Result
 from qini.data.drafts import replacing
 from qini.data.file import File
 from qini.render.blocks import printable
-from qini.render.text import percent
+from qini.render.numbers import percent
 from qini.uplift.assignment import Request, apply_decision
 
 

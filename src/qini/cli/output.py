@@ -66,7 +66,7 @@ def _check_targets(names: dict[str, str]) -> None:
 
 def _page(result: Result) -> bytes:
     progress.announce("Drawing")
-    from qini.render.page import page
+    from qini.render.views import page
 
     # Only a path's last part: the page is for sending on, and folders tell of the sender.
     words = [Path(word).name if Path(word).parent.name else word for word in sys.argv[1:]]
@@ -76,7 +76,7 @@ def _page(result: Result) -> bytes:
 def _pictures(result: Result, name: str) -> bytes:
     progress.announce("Drawing")
     from qini.render.charts import image
-    from qini.render.page import charts_of
+    from qini.render.views import charts_of
 
     return image(list(charts_of(result).values())[:2], Path(name).suffix.lower()[1:])
 

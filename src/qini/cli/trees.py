@@ -87,7 +87,7 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
         write_csv(draft, [(id or "row", np.arange(1, rows + 1) if named is None else named), *columns])
         unfamiliar = fitted.unfamiliar(features)
 
-    from qini.render.trees_text import scored
+    from qini.render.trees import scored
 
     for line in scored(out, rows, assignment, fitted.policy, unfamiliar):
         click.echo(printable(line))

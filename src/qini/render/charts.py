@@ -1,41 +1,45 @@
-"""What all pictures share. Names are drawn as text, never as formulas."""
+"""What all pictures share. Names are drawn as text, never as formulas.
+
+A chart is a function of axes. matplotlib is imported only once one is drawn, so text never waits for it.
+"""
+
+from __future__ import annotations
 
 import io
 import threading
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib.style
 import numpy as np
-from matplotlib import font_manager, rcParams
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
-from matplotlib.text import Text
-from matplotlib.ticker import FuncFormatter
-from matplotlib.transforms import ScaledTranslation
 
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.results import Curve, Estimate
-from qini.render.blocks import printable
+from qini.render.blocks import Chart, printable
 
-Chart = Callable[[Axes], None]
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
+    from matplotlib.axis import Axis
+    from matplotlib.container import Container
+
+    Legend = list[tuple[Artist | Container, str]]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes repeat the difference.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _DASHES = ["-", (0, (5, 1.5)), (0, (4, 1, 1, 1)), (0, (1.2, 1.2))]
 REFERENCE: dict[str, Any] = {"color": "#777777", "linewidth": 1, "linestyle": (0, (2, 2))}
 ZERO: dict[str, Any] = {"color": "#444444", "linewidth": 0.8}
-MOST_SERIES = 10
+MAX_SERIES = 10
 
-_JAPANESE = ["Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "IPAexGothic", "IPAGothic"]
+_JAPANESE_FONTS = ["Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "IPAexGothic", "IPAGothic"]
 _SIZE = 4.8, 4.4  # inches: small enough that the text can be read on a phone
-_LONGEST_NAME = 28
-_ROWS = "rows"
-_LARGEST = 1e300  # matplotlib's margins and transforms overflow not far above
+_MAX_NAME_LENGTH = 28
+_DOT_CHART = "rows"  # the id of axes whose figure grows with their rows
+_MAX_COORDINATE = 1e300  # matplotlib's margins and transforms overflow not far above
 _OPENING = 0.05  # the share of a curve of means that rests on too few rows to set its axis
 
 # matplotlib's settings and Python's warning filters belong to the whole process. Two threads that each
@@ -72,22 +76,26 @@ def style(place: int) -> dict[str, Any]:
 
 def short(name: str) -> str:
     name = printable(name)
-    return name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 9]}…{name[-8:]}"
+    return name if len(name) <= _MAX_NAME_LENGTH else f"{name[: _MAX_NAME_LENGTH - 9]}…{name[-8:]}"
 
 
 @cache
 def _fonts() -> list[str]:
+    from matplotlib import font_manager
+
     installed = {font.name for font in font_manager.fontManager.ttflist}
-    return ["DejaVu Sans", *(name for name in _JAPANESE if name in installed), "sans-serif"]
+    return ["DejaVu Sans", *(name for name in _JAPANESE_FONTS if name in installed), "sans-serif"]
 
 
 def _as_plain_text() -> dict[str, Any]:
-    """Properties under which a name's `$`, `_` and `%` are not markup."""
+    """Return the properties under which a name's `$`, `_` and `%` are not markup."""
     return {"parse_math": False, "usetex": False, "fontfamily": _fonts()}
 
 
-def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]] = ()) -> None:
-    """Labels, a quiet frame, and a legend below."""
+def finish(ax: Axes, x_label: str, y_label: str, lines: Legend) -> None:
+    """Add the labels, a quiet frame, and a legend below."""
+    from matplotlib.transforms import ScaledTranslation
+
     ax.set_xlabel(x_label, **_as_plain_text())
     ax.set_ylabel(y_label, **_as_plain_text())
     ax.spines[["top", "right"]].set_visible(False)
@@ -111,36 +119,36 @@ def finish(ax: Axes, x_label: str, y_label: str, lines: Sequence[tuple[Any, str]
 
 
 def draw_dots(
-    ax: Axes,
     rows: Sequence[tuple[str, Estimate]],
+    ax: Axes,
+    *,
     measure: str,
     mark: tuple[float, str] | None,
-    *,
-    most: int,
+    max_rows: int,
     noun: str,
 ) -> None:
-    """Labelled estimates from the top down, and a line at `mark`. A figure made here grows to hold them."""
-    if len(rows) > most:
+    """Draw labelled estimates from the top down, and a line at `mark`."""
+    if len(rows) > max_rows:
         ax.set_title(f"The first and last of {len(rows):,} {noun}", fontsize=10, loc="left")
-        rows = [*rows[: most // 2], *rows[-most // 2 :]]
+        rows = [*rows[: max_rows // 2], *rows[-max_rows // 2 :]]
     labels, estimates = zip(*rows, strict=True)
     (value, low, high), places = values_and_ends(estimates), range(len(rows))
     ax.plot(value, places, "o", color=_COLOURS[0])
     ax.hlines(places, low, high, color=_COLOURS[0], linewidth=2)
     ax.set_yticks(places, labels, fontsize=8.5, **_as_plain_text())
     ax.set_ylim(len(rows) - 0.5, -0.5)
-    ax.set_gid(_ROWS)
+    ax.set_gid(_DOT_CHART)
     amounts_along(ax.xaxis)
-    lines = [] if mark is None else [(ax.axvline(mark[0], **REFERENCE), mark[1])]
+    lines: Legend = [] if mark is None else [(ax.axvline(mark[0], **REFERENCE), mark[1])]
     finish(ax, measure + ", 95% interval" * bool(np.isfinite(low).any()), "", lines)
 
 
-def values_and_ends(estimates: Sequence[Estimate]) -> Any:
+def values_and_ends(estimates: Sequence[Estimate]) -> Array:
     return np.array([[estimate.value, estimate.low, estimate.high] for estimate in estimates], float).T
 
 
 def _height_for_rows(ax: Axes) -> float:
-    if ax.get_gid() != _ROWS:
+    if ax.get_gid() != _DOT_CHART:
         return 0
     lines = [label.get_text().count("\n") + 1 for label in ax.get_yticklabels()]
     return 1.1 + 0.145 * len(lines) * (max(lines) + 0.8)
@@ -151,24 +159,23 @@ def shares_along_x(ax: Axes) -> None:
     _percents_along(ax.xaxis)
 
 
-def _percents_along(axis: Any) -> None:
+def _percents_along(axis: Axis) -> None:
+    from matplotlib.text import Text
+
     axis.set_major_formatter(lambda share, _: f"{100 * share:.6g}%")
     for label in axis.findobj(Text):
         label.set_usetex(False)  # LaTeX would take the percent sign for a comment.
 
 
-def amounts_along(axis: Any) -> None:
-    def label(value: float, _: int) -> str:
-        return f"{value:,.10g}" if abs(value) > 1e-15 else "0"
-
-    axis.set_major_formatter(FuncFormatter(label))
+def amounts_along(axis: Axis) -> None:
+    axis.set_major_formatter(lambda value, _: f"{value:,.10g}" if abs(value) > 1e-15 else "0")
 
 
-def draw_curves(ax: Axes, curves: dict[str, Curve], cases: str = "rows or of their weight") -> None:
-    """Of one kind, each under its label."""
+def draw_curves(curves: dict[str, Curve], ax: Axes, cases: str = "rows or of their weight") -> None:
+    """Draw curves of one kind, each under its label."""
     first = next(iter(curves.values()))
     x_label, y_label, reference = _CURVE_AXES.get(first.name, ("", "Undefined", ""))
-    lines: list[tuple[Line2D, str]] = [
+    lines: Legend = [
         (ax.plot(*curve, **style(place))[0], label) for place, (label, curve) in enumerate(curves.items())
     ]
     if first.name in _LEVEL_AT_RANDOM:
@@ -188,25 +195,29 @@ def draw_curves(ax: Axes, curves: dict[str, Curve], cases: str = "rows or of the
     finish(ax, x_label.format(cases=cases), y_label, lines)
 
 
-def draw_curve(ax: Axes, curve: Curve) -> None:
+def draw_curve(curve: Curve, ax: Axes) -> None:
     label = _CURVE_NAMES.get(curve.name, curve.name.capitalize())
-    draw_curves(ax, {f"Gini {curve.gini:.3f}" if curve.gini is not None else label: curve})
+    draw_curves({f"Gini {curve.gini:.3f}" if curve.gini is not None else label: curve}, ax)
 
 
 class TooLarge(InputError):
-    """A page does without such a picture."""
+    """The figures overflow matplotlib. A page does without such a picture."""
 
 
 def _draw(chart: Chart, ax: Axes) -> None:
     with suppress(FloatingPointError, OverflowError), np.errstate(over="raise"):
         chart(ax)
         reach = np.abs(ax.dataLim.get_points())
-        if (reach[np.isfinite(reach)] < _LARGEST).all():
+        if (reach[np.isfinite(reach)] < _MAX_COORDINATE).all():
             return
     raise TooLarge("The figures are too large to draw. State them in a larger unit.")
 
 
-def on_axes(chart: Chart, ax: Axes | None) -> Axes:
+def on_axes(chart: Chart, ax: object) -> Axes:
+    """Draw on the user's axes, or on a new figure if `ax` is None."""
+    from matplotlib.axes import Axes
+    from matplotlib.text import Text
+
     if isinstance(ax, Axes):
         _draw(chart, ax)
         return ax
@@ -227,34 +238,34 @@ def on_axes(chart: Chart, ax: Axes | None) -> Axes:
 
 
 def image(charts: Sequence[Chart], format: str) -> bytes:
-    """Side by side."""
+    """Draw charts side by side, and return the file's contents."""
+    from matplotlib.figure import Figure
+
     metadata: dict[str, Any] = dict.fromkeys(["Date", "Creator", "Format", "Type"]) if format == "svg" else {}
     file = io.BytesIO()
-    with _own_settings(format == "svg"):
-        _side_by_side(charts).savefig(file, format=format, dpi=160, metadata=metadata)
+    with _default_settings(format == "svg"):
+        figure = Figure((_SIZE[0] * len(charts), _SIZE[1]), layout="constrained")
+        for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
+            _draw(chart, ax)
+        legends = [len(legend.get_texts()) for ax in figure.axes if (legend := ax.get_legend())]
+        height = _SIZE[1] - 0.5 + 0.12 * max(legends, default=0)
+        figure.set_figheight(max(height, *map(_height_for_rows, figure.axes)))
+        figure.savefig(file, format=format, dpi=160, metadata=metadata)
     return file.getvalue()
 
 
-def _side_by_side(charts: Sequence[Chart]) -> Figure:
-    figure = Figure((_SIZE[0] * len(charts), _SIZE[1]), layout="constrained")
-    for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
-        _draw(chart, ax)
-    legends = [len(legend.get_texts()) for ax in figure.axes if (legend := ax.get_legend())]
-    height = _SIZE[1] - 0.5 + 0.12 * max(legends, default=0)
-    figure.set_figheight(max(height, *map(_height_for_rows, figure.axes)))
-    return figure
-
-
 @contextmanager
-def _own_settings(is_svg: bool) -> Iterator[None]:
-    """matplotlib's defaults in place of the user's style, but for the fonts that the user's script needs.
+def _default_settings(is_svg: bool) -> Iterator[None]:
+    """Put matplotlib's defaults in place of the user's style, but for the fonts that the user's script needs.
 
     A browser has fonts for every script, so an SVG leaves its text to the viewer.
     """
+    import matplotlib.style
+
     settings = {
         "svg.fonttype": "none",
         "svg.hashsalt": "qini",
-        "font.sans-serif": rcParams["font.sans-serif"],
+        "font.sans-serif": matplotlib.rcParams["font.sans-serif"],
     }
     with _SETTINGS_LOCK, matplotlib.style.context(["default", settings]), warnings.catch_warnings():
         if is_svg:
@@ -263,7 +274,7 @@ def _own_settings(is_svg: bool) -> Iterator[None]:
 
 
 def svg(chart: Chart) -> str:
-    """For a page, with words in its place if it cannot be drawn."""
+    """Draw a chart for a page, or put words in its place if it cannot be drawn."""
     try:
         return "<svg" + image([chart], "svg").decode().split("<svg", 1)[1]
     except TooLarge as error:

@@ -1,9 +1,10 @@
-"""Pictures of an uplift report."""
+"""Pictures of an uplift report, and of one on several offers."""
 
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.axes import Axes
 
 from qini.core.results import Estimate
 from qini.render.charts import (
@@ -16,34 +17,38 @@ from qini.render.charts import (
     style,
     values_and_ends,
 )
-from qini.render.decision_text import expected_name
-from qini.render.uplift_text import best_ranking_first, lead_normalization, leading_model
-from qini.uplift.offers import OffersReport
-from qini.uplift.report import Report
+from qini.uplift import OffersReport, Report
 
-MOST_MODELS = 6
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.container import Container
 
+    from qini.render.charts import Legend
 
-def shown_models(report: Report) -> list[str]:
-    """The leader first, so that each model has one colour throughout."""
-    return list(dict.fromkeys([leading_model(report), *best_ranking_first(report)]))[:MOST_MODELS]
+MAX_MODELS = 6
 
 
-def _bars(ax: Axes, x: Any, estimates: list[Estimate], place: int) -> Any:
+def _shown_models(report: Report) -> list[str]:
+    """The leader comes first in every picture, so that each model has one colour throughout."""
+    return list(dict.fromkeys([report.leading_model, *report.ranked_models]))[:MAX_MODELS]
+
+
+def _bars(ax: Axes, x: list[float], estimates: list[Estimate], place: int) -> Container:
     value, low, high = values_and_ends(estimates)
     return ax.errorbar(x, value, np.array([value - low, high - value]), fmt="o", color=style(place)["color"])
 
 
-def profit(report: Report, ax: Axes) -> None:
+def profit(report: Report, y_label: str, ax: Axes) -> None:
     decision = report.decision
-    lines: list[tuple[Any, str]] = []
-    for place, name in enumerate(shown_models(report)):
+    lines: Legend = []
+    for place, name in enumerate(_shown_models(report)):
         plans = report.models[name].plans
         if not plans:
             continue
         shares, profits = [plan.share for plan in plans], [plan.expected_profit for plan in plans]
         if report.terms.share is not None:
-            beside = np.array(shares) + 0.012 * place * (1 if shares[0] < 0.5 else -1)
+            # Every model has the same share, so their bars are set side by side.
+            beside = [share + 0.012 * place * (1 if share < 0.5 else -1) for share in shares]
             lines.append((_bars(ax, beside, profits, place), short(name)))
             continue
         (value, low, high), look = values_and_ends(profits), style(place)
@@ -61,12 +66,13 @@ def profit(report: Report, ax: Axes) -> None:
     ax.axhline(0, **ZERO)
     shares_along_x(ax)
     amounts_along(ax.yaxis)
-    finish(ax, "Share of people treated, by falling score", short(expected_name(report)), lines)
+    finish(ax, "Share of people treated, by falling score", short(y_label), lines)
 
 
 def qini(report: Report, ax: Axes) -> None:
-    normalization, lines = lead_normalization(report), []
-    for place, name in enumerate(shown_models(report)):
+    normalization = report.main_normalization
+    lines: Legend = []
+    for place, name in enumerate(_shown_models(report)):
         model, look = report.models[name], style(place)
         label = f"{short(name)}: {model.qini[normalization].value:.3g}"
         lines.append((ax.plot(*model.qini_curve, **look, zorder=9 - place)[0], label))
@@ -79,11 +85,11 @@ def qini(report: Report, ax: Axes) -> None:
 
 
 def bands(report: Report, ax: Axes) -> None:
-    name = leading_model(report)
+    name = report.leading_model
     model = report.models[name]
     middles = [(band.start + band.stop) / 2 for band in model.bands]
     uplifts, scores = [band.uplift for band in model.bands], [band.mean_score for band in model.bands]
-    lines = [(_bars(ax, middles, uplifts, 0), "Observed, 95% interval")]
+    lines: Legend = [(_bars(ax, middles, uplifts, 0), "Observed, 95% interval")]
     # Scores on another scale, such as ranks, would flatten what was observed.
     if max(map(abs, scores)) / 5 < np.nan_to_num(np.abs(values_and_ends(uplifts)[1:])).max():
         lines.append((ax.plot(middles, scores, **style(1), marker="s", markersize=3)[0], "Predicted"))
@@ -95,8 +101,8 @@ def bands(report: Report, ax: Axes) -> None:
 
 
 def balance(report: Report, ax: Axes) -> None:
-    lines = []
-    for place, name in enumerate((report.experiment.unbalanced_scores or shown_models(report))[:MOST_MODELS]):
+    lines: Legend = []
+    for place, name in enumerate((report.experiment.unbalanced_scores or _shown_models(report))[:MAX_MODELS]):
         points = [((band.start + band.stop) / 2, band.treated_share) for band in report.models[name].bands]
         lines.append((ax.plot(*zip(*points, strict=True), **style(place), marker="o")[0], short(name)))
     shares_along_x(ax)
@@ -106,13 +112,13 @@ def balance(report: Report, ax: Axes) -> None:
 
 
 def gain(report: OffersReport, ax: Axes) -> None:
-    spends = [0, *(own.spend for own in report.allocations)]
-    gains = values_and_ends([own.gain for own in report.allocations])
+    spends = [0, *(row.spend for row in report.allocations)]
+    gains = values_and_ends([row.gain for row in report.allocations])
     value, low, high = (np.append(0, row) for row in gains)
     ax.fill_between(spends, low, high, color=style(0)["color"], alpha=0.14, linewidth=0)
-    lines = [(ax.plot(spends, value, **style(0))[0], "All offers, as measured")]
+    lines: Legend = [(ax.plot(spends, value, **style(0))[0], "All offers, as measured")]
     if len(report.scores) > 1:
-        alone = [0, *(own.gain_of_best_single.value for own in report.allocations)]
+        alone = [0, *(row.gain_of_best_single.value for row in report.allocations)]
         lines.append((ax.plot(spends, alone, **style(1))[0], "Best single offer"))
     lines.append((ax.plot(spends, spends, **REFERENCE)[0], "Break-even"))
     spend, profit = report.allocations[-1].recommended_spend, report.allocations[-1].recommended_profit

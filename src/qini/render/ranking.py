@@ -1,8 +1,20 @@
 """A ranking report in plain words."""
 
+from functools import partial
+
 from qini.ranking.report import Report
-from qini.render.blocks import Blocks, labelled, paragraph, paragraphs, table_of_columns
-from qini.render.text import (
+from qini.render.blocks import (
+    Blocks,
+    Chart,
+    Document,
+    Section,
+    labelled,
+    page_only,
+    paragraphs,
+    table_of_columns,
+)
+from qini.render.charts import MAX_SERIES, draw_curves, short
+from qini.render.numbers import (
     binning,
     counted,
     lead_over_others,
@@ -13,23 +25,44 @@ from qini.render.text import (
     with_intervals,
 )
 
-_NEARLY_PERFECT = 0.999
+_DEFINITION = paragraphs(
+    "The normalized Gini is the area between the gains curve and the diagonal, over that of a perfect "
+    "ranking: 0 for a random score, 1 for a perfect one. With two classes it is 2 AUC - 1."
+)
 
 
-def sections(report: Report) -> list[Blocks]:
+def document(report: Report) -> Document:
+    charts = _charts(report)
+    best = report.best
+    compared = [] if best is None else [_models(report), _leads(report, best), _pricing(report)]
     closing = paragraphs("Assumes scores made without these rows' outcomes.", f"qini {report.version}")
-    if report.best is None:
-        reason = next(iter(report.models.values())).gini.reason
-        return [paragraph(f"The Gini is undefined: {reason}."), _sample(report), closing]
-    question = f"Is {report.best} the better ranking?"
-    has_contest = report.comparisons and not report.backwards_rivals
-    gaps = lead_over_others(question, report.best, report.comparisons, "Gini") if has_contest else []
-    return [_headline(report, report.best), _sample(report), _models(report), gaps, _pricing(report), closing]
+    sections = [
+        Section("Ranking", _headline(report)),
+        Section("The data", _sample(report)),
+        Section("The models compared", *compared, charts=charts.values()),
+        Section("Definitions and assumptions", page_only(_DEFINITION) + closing),
+    ]
+    return Document(sections, charts)
+
+
+def _charts(report: Report) -> dict[str, Chart]:
+    gains, roc, ordered = {}, {}, {}
+    for name in report.ranked_models[:MAX_SERIES]:
+        model, label = report.models[name], short(name)
+        if model.gains_curve:
+            gains[f"{label}: Gini {model.gini.value:.3f}"] = model.gains_curve
+        if model.roc_curve:
+            roc[f"{label}: AUC {model.auc.value:.3f}"] = model.roc_curve
+        if model.ordered_gini and model.ordered_lorenz_curve:
+            ordered[f"{label}: ordered Gini {model.ordered_gini.value:.3f}"] = model.ordered_lorenz_curve
+    weight = report.settings.weight or report.settings.exposure
+    cases = "rows" if weight is None else f"total {short(weight)}"
+    kinds = {"gains": gains, "roc": roc, "ordered_lorenz": ordered}
+    return {kind: partial(draw_curves, curves, cases=cases) for kind, curves in kinds.items() if curves}
 
 
 def _verdict(report: Report, best: str) -> str:
-    gini = report.models[best].gini
-    figure = f"a Gini of {with_interval(gini)}"
+    figure = f"a Gini of {with_interval(report.models[best].gini)}"
     if not report.comparisons:
         text = f"{best} has {figure}."
     elif report.backwards_rivals:
@@ -38,7 +71,7 @@ def _verdict(report: Report, best: str) -> str:
         text = f"{best} ranks best, with {figure}, and its lead is more than noise."
     else:
         text = f"{best} ranks best here, with {figure}, but its lead could be noise."
-    if best not in report.backwards and gini.low is not None and gini.low <= 0:
+    if report.best_may_be_random:
         text += " It is not shown to beat a random ranking."
     if report.backwards:
         names, is_one = " and ".join(report.backwards), len(report.backwards) == 1
@@ -49,12 +82,17 @@ def _verdict(report: Report, best: str) -> str:
     return text
 
 
-def _headline(report: Report, best: str) -> Blocks:
-    perfect = [name for name, model in report.models.items() if abs(model.gini.value) > _NEARLY_PERFECT]
-    doubt = f"Check that {' or '.join(perfect)} was not made from the outcome: so exact an order is rare."
-    what = "the outcome" if report.events is None else "the rarer class"
-    few = too_few_units(report.effective_units, report.settings.cluster is not None, what)
-    return paragraphs(_verdict(report, best), *few, *[doubt] * bool(perfect))
+def _headline(report: Report) -> Blocks:
+    if report.best is None:
+        return paragraphs(f"The Gini is undefined: {next(iter(report.models.values())).gini.reason}.")
+    sentences = [_verdict(report, report.best)]
+    if report.has_too_few_units:
+        what = "the outcome" if report.events is None else "the rarer class"
+        sentences.append(too_few_units(report.settings.cluster, what))
+    if report.nearly_perfect:
+        names = " or ".join(report.nearly_perfect)
+        sentences.append(f"Check that {names} was not made from the outcome: so exact an order is rare.")
+    return paragraphs(*sentences)
 
 
 def _sample(report: Report) -> Blocks:
@@ -76,7 +114,7 @@ def _sample(report: Report) -> Blocks:
 
 
 def _models(report: Report) -> Blocks:
-    names = sorted(report.models, key=lambda name: -report.models[name].gini.value)
+    names = report.ranked_models
     models = [report.models[name] for name in names]
     columns = [["Model", *names], ["Gini (normalized)", *with_intervals([model.gini for model in models])]]
     if report.events is None:
@@ -89,16 +127,22 @@ def _models(report: Report) -> Blocks:
     return table_of_columns(columns)
 
 
+def _leads(report: Report, best: str) -> Blocks:
+    if not report.comparisons or report.backwards_rivals:
+        return []
+    question = f"Is {best} the better ranking?"
+    return lead_over_others(question, best, report.comparisons, "Gini", report.is_significant)
+
+
 def _pricing(report: Report) -> Blocks:
     if (premium := report.settings.premium) is None:
         return []
-    ordered = {name: model.ordered_gini for name, model in report.models.items() if model.ordered_gini}
-    finders = " and ".join(name for name, gini in ordered.items() if (gini.low or 0) > 0)
+    finders = " and ".join(report.finding_mispricing)
     found = f"Its interval is above zero for {finders}." if finders else "No score is shown to do so."
     footing = f"on the same footing as {report.settings.outcome}: all amounts for each policy, or all rates"
     if (exposure := report.settings.exposure) is not None:
         footing = f"to be rates for each unit of {exposure}, not amounts for each policy"
-    return paragraph(
+    return paragraphs(
         f"The ordered Gini asks whether a score finds policies that {premium} misprices. {found} It needs "
         f"scores and {premium} {footing}."
     )

@@ -2,39 +2,46 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
-from qini.core.design import FEWEST_UNITS
-from qini.core.intervals import ALPHA
 from qini.core.results import Binned, Comparison, Estimate
-from qini.render.blocks import Blocks, aside, paragraph, table
+from qini.render.blocks import Blocks, asides, paragraphs, table
 
 _ROUNDING = 1e-12
-_MOST_DIGITS = 15  # that a float holds
+_MAX_DIGITS = 15  # that a float holds
 
 
 def decimals_for(size: float, digits: int = 3) -> int:
-    """The decimal places that show `digits` digits of `size`; negative for tens and above."""
+    """Return the decimal places that show `digits` digits of `size`. They are negative for tens and above."""
     return digits - 1 - math.floor(math.log10(abs(size))) if 0 < abs(size) < math.inf else 0
 
 
 def number(value: float, decimals: int) -> str:
-    """With an exponent where it would be too long to read."""
-    if not -12 <= decimals <= 10 or abs(value) >= 10**_MOST_DIGITS:
+    """Write a number in full, or with an exponent where that would be too long to read."""
+    if not -12 <= decimals <= 10 or abs(value) >= 10**_MAX_DIGITS:
         digits = decimals - decimals_for(value, 0) if value else 0
-        return f"{value + 0.0:.{min(max(digits, 3), _MOST_DIGITS)}g}"
+        return f"{value + 0.0:.{min(max(digits, 3), _MAX_DIGITS)}g}"
     return f"{round(value, decimals) + 0.0:,.{max(decimals, 0)}f}"
 
 
 def _decimals_among(size: float, shared: int) -> int:
-    """Those shared with other figures, unless they would leave `size` fewer than two digits."""
-    own = decimals_for(size)
-    is_rounding = abs(size) < _ROUNDING and own > shared + 9
-    return shared if not size or is_rounding or own <= shared + 1 else own
+    """Return the decimals shared with other figures, unless they would leave `size` under two digits."""
+    needed = decimals_for(size)
+    is_rounding = abs(size) < _ROUNDING and needed > shared + 9
+    return shared if not size or is_rounding or needed <= shared + 1 else needed
 
 
 def number_among(value: float, shared: int) -> str:
     return number(value, _decimals_among(value, shared))
+
+
+def money(amount: float) -> str:
+    return number(amount, max(0, decimals_for(amount)))
+
+
+def people(count: int) -> str:
+    """Round the size of an experiment to two digits, since it rests on an estimated effect."""
+    return number(count, min(0, decimals_for(count, 2)))
 
 
 def counted(count: int, noun: str) -> str:
@@ -42,7 +49,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """To one decimal, or as many as keep it from reading as none or all."""
+    """Write a share to one decimal, or to as many as keep it from reading as none or all."""
     decimals = max(1, decimals_for(100 * min(share, 1 - share), 1))
     return f"{round(100 * share, decimals):.12g}%"
 
@@ -52,21 +59,23 @@ def probability(p: float) -> str:
 
 
 def _width(estimate: Estimate) -> float:
-    """0 for an exact figure."""
+    """Return about the width of the interval, which is 0 for an exact figure."""
     width = 4 * estimate.se if estimate.se else (estimate.high or 0) - (estimate.low or 0)
     return min(width, sys.float_info.max) if width > _ROUNDING * abs(estimate.value) else 0
 
 
 def shared_decimals(estimates: Sequence[Estimate]) -> int:
-    """Enough for the widest interval: further digits would be noise."""
+    """Return enough decimals for the widest interval, since further digits would be noise."""
     values = [abs(estimate.value) / 10 for estimate in estimates if estimate.reason is None]
     return decimals_for(max(map(_width, estimates), default=0) or max(values, default=0))
 
 
 def column_decimals(estimates: Sequence[Estimate]) -> list[int]:
-    """Shared by all but those on a much smaller scale, which keep their own."""
+    """Give a column one number of decimals, but more to a figure on a much smaller scale."""
     shared = shared_decimals(estimates)
-    return [shared if own.reason else _decimals_among(_width(own) or own.value, shared) for own in estimates]
+    return [
+        shared if cell.reason else _decimals_among(_width(cell) or cell.value, shared) for cell in estimates
+    ]
 
 
 def rounded(estimate: Estimate, decimals: int) -> str:
@@ -83,7 +92,7 @@ def with_interval(estimate: Estimate, decimals: int | None = None) -> str:
 
 
 def with_intervals(estimates: Sequence[Estimate]) -> list[str]:
-    """One cell for each, with the values aligned."""
+    """Write a column of estimates, with the values aligned."""
     values = without_intervals(estimates)
     width = max(map(len, values))
     intervals = map(_interval, estimates, column_decimals(estimates))
@@ -116,21 +125,27 @@ def binning(binned: Mapping[str, Binned], measure: str) -> list[str]:
     return [f"{text}."]
 
 
-def lead_over_others(question: str, leader: str, comparisons: Sequence[Comparison], measure: str) -> Blocks:
+def lead_over_others(
+    question: str,
+    leader: str,
+    comparisons: Sequence[Comparison],
+    measure: str,
+    is_significant: Callable[[Comparison], bool],
+) -> Blocks:
+    """Tabulate the leader against each other model, the closest first."""
     pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
     pairs.sort(key=lambda pair: pair.difference.value)
     rows = [["Against", "Answer", f"Lead in {measure}"]]
     for pair, lead in zip(pairs, with_intervals([pair.difference for pair in pairs]), strict=True):
-        answer = "cannot tell" if pair.p_value >= ALPHA else "yes" if pair.difference.value > 0 else "no"
+        answer = "cannot tell" if not is_significant(pair) else "yes" if pair.difference.value > 0 else "no"
         is_nil = not pair.difference.se and abs(pair.difference.value) < 1e-9
         verdict = "no difference" if is_nil else f"{answer} ({probability(pair.p_value)})"
         rows.append([pair.b, verdict, lead])
     note = f"P-values allow for comparing {len(comparisons)} pairs; intervals are for each alone."
-    return paragraph(question) + table(rows, "<<<", "  ") + aside(note) * (len(comparisons) > 1)
+    blocks = paragraphs(question) + table(rows, "<<<", "  ")
+    return blocks + asides(note) if len(comparisons) > 1 else blocks
 
 
-def too_few_units(effective_units: float, has_clusters: bool, what: str) -> list[str]:
-    if effective_units >= FEWEST_UNITS:
-        return []
-    units = "clusters" if has_clusters else "rows"
-    return [f"No interval or test can be given: a few {units} hold most of {what}."]
+def too_few_units(cluster: str | None, what: str) -> str:
+    units = "rows" if cluster is None else "clusters"
+    return f"No interval or test can be given: a few {units} hold most of {what}."
