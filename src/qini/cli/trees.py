@@ -88,7 +88,7 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
         notes = write_table(draft, out, [(id or "row", people), *columns], ids)
         unfamiliar = fitted.unfamiliar(features)
 
-    from qini.render.trees_text import scored
+    from qini.render.trees import scored
 
     for line in scored(out, rows, assignment, fitted.policy, unfamiliar) + notes:
         click.echo(printable(line))
