@@ -52,6 +52,20 @@ def test_from_the_raw_hillstrom_file_to_a_list(shared, tmp_path):
     assert (pd.read_csv(out)["treat"] == pd.read_csv(file)["womens"]).mean() > 0.99
 
 
+@pytest.mark.parametrize("factor", [100, 0.01])
+def test_a_feature_in_another_unit_is_refused_unless_allowed(trial, factor):
+    run("fit", "trial.csv", *FIT, "--model=model.json")
+    trial.assign(age=trial["age"] * factor).to_csv("new.csv", index=False)
+    command = ["score", "new.csv", "--model=model.json", "--out=out.csv"]
+    refusal = run(*command).stderr
+    assert "'age'" in refusal
+    assert "the experiment's range" in refusal
+    assert not Path("out.csv").exists()
+    assert run(*command, "--allow-shift").exit_code == 0
+    trial[trial["age"] > trial["age"].median()].to_csv("new.csv", index=False)
+    assert run(*command).exit_code == 0
+
+
 def test_fit_then_score_treats_those_who_gain(trial):
     options = ["--cost=0.1", "--json", "--model=model.json", "--html=page.html", "--plot=picture.png"]
     printed = json.loads(run("fit", "trial.csv", *FIT, *options).stdout)

@@ -11,7 +11,7 @@ from qini.core.arrays import Array, blocks
 from qini.core.errors import InputError
 from qini.data.cells import PLAIN_NUMBER, as_name
 from qini.data.columns import Column, Origin
-from qini.render.text import counted
+from qini.render.numbers import counted
 
 PARQUET_ENDINGS = {".parquet", ".parq", ".pq"}
 
@@ -95,6 +95,6 @@ def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: st
 
 def read_report(path: str) -> Any:
     try:
-        return json.loads(Path(path).read_bytes())
+        return json.loads(Path(path).expanduser().read_bytes())
     except (OSError, ValueError) as error:
         raise InputError(f"Cannot read the report {path}: {error}. Save one with --json.") from None

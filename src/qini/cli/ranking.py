@@ -26,7 +26,7 @@ from qini.data.file import File
 def ranking(file: File, **options: Any) -> Result:
     """Say which model ranks best, by Gini and AUC.
 
-    FILE has one row for each case: CSV, Parquet (a file, folder or quoted pattern), Excel, or - for
-    standard input.
+    FILE has one row for each case: CSV, Parquet (a file, folder or quoted pattern), Excel, Feather,
+    JSON Lines, Stata, SPSS, SAS, or - for standard input.
     """
     return qini.ranking.evaluate(file, **options)

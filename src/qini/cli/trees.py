@@ -75,7 +75,7 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
         fitted = _trees().load(model)
         features, ids = fitted.read(file, id)
         announce("Scoring")
-        found = {"uplift": fitted.predict(features)}
+        found = {"uplift": fitted.predict(features, allow_shift=request.allow_shift)}
         rows = len(found["uplift"])
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)

@@ -39,6 +39,7 @@ For your own file: qini uplift --help"""
 @column("--validation", help="Marks validation rows. The others are training rows, to compare with.")
 @option("--treated", metavar="LABEL", help="The treated arm, where that would need a guess.")
 @option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
+@option("--positive", metavar="LABEL", help="The good outcome, where there are two with other labels.")
 @drop_missing_option
 @reads_a_file
 @may_use_duckdb
@@ -47,7 +48,7 @@ def uplift(file: File, **options: Any) -> Result:
     """Say which model, for how many people, and how sure.
 
     FILE is a randomized experiment with one row for each person: CSV, Parquet (a file, folder or quoted
-    pattern), Excel, or - for standard input.
+    pattern), Excel, Feather, JSON Lines, Stata, SPSS, SAS, or - for standard input.
     """
     return evaluate(file, **options)
 

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress, islice
 from typing import Literal
 from unicodedata import normalize
@@ -16,6 +16,7 @@ from qini.data.columns import Column
 from qini.data.dates import days_of, is_date
 from qini.data.features import FeatureTable
 from qini.trees.compiled import compiled
+from qini.uplift.shift import percentiles, percentiles_from_inner, refuse_shift
 
 MISSING = 0  # the first bin of every feature
 OTHER = 1  # the bin of rare and new categories
@@ -42,6 +43,7 @@ class Feature:
     # How a cell finds its category. By "value", 1.10 is 1.1 and NA is missing. By "text" neither is so. By
     # "text or code" the same, but a code that lost its zeros still finds 007.
     matched_by: Literal["value", "text", "text or code"] = "value"
+    percentiles: list[float] | None = None  # of its numbers, by which to tell a change of unit
 
     @property
     def bins(self) -> int:
@@ -61,7 +63,8 @@ class Feature:
         known = ordered[: np.searchsorted(ordered, np.nan)]
         is_flag = len(known) > 0 and not is_dated and Column(name, known).as_flags() is not None
         flag_words = _flag_words(column) if is_flag else None
-        return cls(name, _edges(known), None, flag_words, len(ordered) - len(known), 0, is_dated)
+        feature = cls(name, _edges(known), None, flag_words, len(ordered) - len(known), 0, is_dated)
+        return replace(feature, percentiles=percentiles(known)) if len(known) else feature
 
     @classmethod
     def _of_categories(cls, name: str, column: Column) -> "Feature":
@@ -85,6 +88,12 @@ class Feature:
     def numbers(self, column: Column) -> Array:
         """Finite, or NaN where missing."""
         return _days_or_nan(column) if self.is_date else _numbers_or_nan(column)
+
+    def refuse_shift(self, column: Column) -> None:
+        """Refuse numbers on another scale than the training rows'."""
+        known = self.percentiles or (self.edges and percentiles_from_inner(self.edges))
+        if known:
+            refuse_shift(column.name, self.numbers(column), known)
 
     def cut(self, column: Column) -> Array:
         """Each row's bin."""

@@ -30,9 +30,18 @@ class Model:
     def features(self) -> list[str]:
         return [feature.name for feature in self.uplift.binning.features]
 
-    def predict(self, X: Any) -> Array:
-        """Each row's uplift. `X` may be a file's path too."""
-        return self.uplift.predict(self.read(X)[0], thread_count(-1))
+    def predict(self, X: Any, *, allow_shift: bool = False) -> Array:
+        """Each row's uplift. `X` may be a file's path too.
+
+        A feature that lies largely outside the experiment's range, or has collapsed within it, is refused
+        unless `allow_shift` is set.
+        """
+        X, binning = self.read(X)[0], self.uplift.binning
+        if not allow_shift:
+            table = FeatureTable.of(X)
+            for feature, place in zip(binning.features, binning.places_in(table), strict=True):
+                feature.refuse_shift(table.column(place))
+        return self.uplift.predict(X, thread_count(-1))
 
     def apply(self, X: Any) -> Array:
         """The number of each row's segment, from 1. Its rule is `rules[number - 1]`."""

@@ -22,6 +22,7 @@ from qini.trees.options import MOST_DEPTH
 from qini.trees.predictor import Predictor
 from qini.trees.tree import UpliftTree
 from qini.uplift.policy import SCORE, CutOff, Policy, from_format_1
+from qini.uplift.shift import PERCENTS
 
 KIND = "qini model"
 FORMAT = 2
@@ -137,6 +138,8 @@ def _feature(stored: dict[str, Any]) -> Feature:
     _require(is_whole and feature.bins <= MOST_BINS, "a feature's bins are wrong")
     _require(feature.matched_by in ("value", "text", "text or code"), "a feature's categories are wrong")
     _require(np.array(feature.edges or [], float).ndim == 1, "a feature's edges are wrong")
+    marks = feature.percentiles
+    _require(marks is None or np.array(marks, float).shape == PERCENTS.shape, "a feature's range is wrong")
     return feature
 
 

@@ -76,12 +76,13 @@ def validated_qini(
     treated: object = None,
     control: object = None,
     seed: Any = 0,
-    **terms: float | None,
+    cost: float | None = None,
+    value: float | None = None,
+    share: float | None = None,
+    audience: float | None = None,
 ) -> Report:
-    """`uplift.evaluate` of `cross_fit`'s scores. Give a dict of estimators by name to compare several.
-
-    `terms` are `cost`, `value`, `share` and `audience`.
-    """
+    """`uplift.evaluate` of `cross_fit`'s scores. Give a dict of estimators by name to compare several."""
+    terms = {"cost": cost, "value": value, "share": share, "audience": audience}
     columns = by_role(y, treatment, weight, propensity, cluster)
     experiment, used = check_trial(columns, X, treated=treated, control=control)
     models = estimator if isinstance(estimator, Mapping) else {"model": estimator}

@@ -45,6 +45,7 @@ def evaluate(
     validation: str | None = None,
     treated: object = None,
     control: object = None,
+    positive: object = None,
     drop_missing: bool = False,
 ) -> Report:
     """Say which model to deploy, to how many people, and how sure that is.
@@ -70,6 +71,7 @@ def evaluate(
             model's Qini with that on the other, training, rows.
         treated: The label of the treated arm, where that would otherwise need a guess.
         control: The label of the control arm, where there are more than two.
+        positive: The label of the good outcome, where there are two that are not flags.
         drop_missing: Leave out rows with a missing value, and count them, rather than refuse.
 
     Raises:
@@ -94,7 +96,7 @@ def evaluate(
         "validation": validation,
     }
     columns = {"outcome": outcome, "treatment": treatment, "score": scores, **roles}
-    with open_roles(data, columns, labels=("treatment", "validation")) as source:
+    with open_roles(data, columns, labels=("treatment", "validation"), positive=positive) as source:
         if not isinstance(source, dict):
             from qini.uplift.in_engine import EngineViews, take_census  # Narwhals is slow to import
         given = source if isinstance(source, dict) else take_census(source)
