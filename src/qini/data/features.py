@@ -15,7 +15,7 @@ from qini.data.columns import Column
 from qini.data.file import File
 from qini.data.names import find_columns, title
 from qini.data.sample import Sample
-from qini.data.tables import Several, read_roles
+from qini.data.tables import Several, frame_column, read_roles
 
 
 @dataclass(frozen=True)
@@ -38,7 +38,7 @@ class FeatureTable:
             names, rows, index = frame.columns, len(frame), narwhals.maybe_get_index(frame)
             kinds = frame.schema.values()
             typed = {i for i, kind in enumerate(kinds) if kind in (narwhals.Categorical, narwhals.Enum)}
-            raw = partial(_frame_column, frame)
+            raw = partial(frame_column, frame)
         else:
             names, raw = _matrix_columns(given)
         if not names:
@@ -84,10 +84,6 @@ def _as_frame(given: Any) -> Any:
         return None
 
 
-def _frame_column(frame: Any, place: int) -> Any:
-    return frame.get_column(frame.columns[place]).to_native()
-
-
 def _matrix_columns(given: Any) -> tuple[range, Callable[[int], Any]]:
     if hasattr(given, "tocsc"):
         sparse = given.tocsc()
@@ -106,7 +102,7 @@ def is_file(data: Any) -> bool:
 
 
 def read_features(
-    data: Any, is_category: Mapping[Any, bool], **roles: str | None
+    data: Any, is_category: Mapping[Any, bool], positive: object = None, **roles: str | None
 ) -> tuple[dict[str, Column], dict[str, Column]]:
     """The features by name, and the columns of other roles by title.
 
@@ -116,7 +112,7 @@ def read_features(
     names = {
         role: Several(name for name in role_of if role_of[name] == role) for role in ("feature", "category")
     }
-    others = read_roles(data, **roles, **names)
+    others = read_roles(data, positive, **roles, **names)
     Sample.of(others)  # which checks that they describe the same rows, and at least one
     return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others
 

@@ -76,12 +76,13 @@ def validated_qini(
     treated: object = None,
     control: object = None,
     seed: Any = 0,
-    **terms: float | None,
+    cost: float | None = None,
+    value: float | None = None,
+    share: float | None = None,
+    audience: float | None = None,
 ) -> Report:
-    """`uplift.evaluate` of `cross_fit`'s scores. Give a dict of estimators by name to compare several.
-
-    `terms` are `cost`, `value`, `share` and `audience`.
-    """
+    """`uplift.evaluate` of `cross_fit`'s scores. Give a dict of estimators by name to compare several."""
+    terms = {"cost": cost, "value": value, "share": share, "audience": audience}
     columns = by_role(y, treatment, weight, propensity, cluster)
     experiment, used = check_trial(columns, X, treated=treated, control=control)
     models = estimator if isinstance(estimator, Mapping) else {"model": estimator}
@@ -99,7 +100,7 @@ def judging(
 ) -> Callable[[Mapping[str, Array]], Report]:
     """A function from the used rows' scores to their report. `columns` and `names` are by role."""
     given = {role: column for role, column in columns.items() if column is not None}
-    data = {names[role]: own.entries() if isinstance(own, Column) else own for role, own in given.items()}
+    data = {names[role]: own for role, own in given.items()}
 
     def judge(scores: Mapping[str, Array]) -> Report:
         spread = {name: np.zeros(len(used)) for name in scores}
