@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from qini import uplift as _uplift
-from qini.core.arrays import Array
-from qini.core.errors import InputError, UndefinedWarning, within_floats
-from qini.core.tally import Order, Rows, Tally
-from qini.data.experiment import Experiment, check_experiment
+from qini.core.arrays import Floats
+from qini.core.errors import InputError, UndefinedWarning
+from qini.core.tally import SortOrder, Tally, rows_of
+from qini.data.columns import Column
 from qini.data.options import check_choice
-from qini.uplift.heights import QINI, UPLIFT, mean_uplift
+from qini.uplift.coefficients import QINI, UPLIFT, mean_uplift
+from qini.uplift.experiment import Experiment, in_memory
 
 __all__ = [
     "average_squared_deviation",
@@ -36,29 +37,29 @@ __all__ = [
 ]
 
 
-def uplift_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
+def uplift_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Floats, Floats]:
     x, y = _uplift.uplift_curve(*_columns(y_true, uplift, treatment))
     return x.astype(int), y
 
 
-def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Array, Array]:
+def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Floats, Floats]:
     x, y = _uplift.qini_curve(*_columns(y_true, uplift, treatment))
     return x.astype(int), y
 
 
-def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Array, Array]:
+def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
-    y, t = rows.value, rows.arm == 1
+    y, t = rows.y, rows.arm == 1
     controls_first = np.count_nonzero(y & ~t) > np.count_nonzero(~y & t)
-    tally = Order.of(np.int8(2) * (y == t) + (y if controls_first else t)).tally(rows)
-    return tally.x.astype(int), UPLIFT.at(tally)
+    tally = SortOrder.of(np.int8(2) * (y == t) + (y if controls_first else t)).tally(rows)
+    return tally.x.astype(int), UPLIFT.height(tally)
 
 
-def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Array, Array]:
+def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
     _check_flags(TypeError, negative_effect=negative_effect)
-    tally = Order.of(rows.value * (2 * rows.arm.view(np.int8) - 1)).tally(rows)
-    x, y = tally.x.astype(int), QINI.at(tally)
+    tally = SortOrder.of(rows.y * np.where(rows.arm, np.int8(1), np.int8(-1))).tally(rows)
+    x, y = tally.x.astype(int), QINI.height(tally)
     return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
 
 
@@ -87,7 +88,7 @@ def uplift_at_k(y_true: Any, uplift: Any, treatment: Any, strategy: str, k: floa
 
 def response_rate_by_percentile(
     y_true: Any, uplift: Any, treatment: Any, group: str, strategy: str = "overall", bins: int = 10
-) -> tuple[Array, Array, Array]:
+) -> tuple[Floats, Floats, Floats]:
     """Each bin's rate, its variance, and the group's rows in it: fractional where ties are cut."""
     check_choice("group", group, ["treatment", "control"])
     return _bins(y_true, uplift, treatment, strategy, bins)[group == "treatment"]
@@ -114,7 +115,7 @@ def uplift_by_percentile(
     import pandas as pd
 
     _check_flags(InputError, std=std, total=total, string_percentiles=string_percentiles)
-    figures: Array = np.array(_bins(y_true, uplift, treatment, strategy, bins))
+    figures: Floats = np.array(_bins(y_true, uplift, treatment, strategy, bins))
     stops = [round(stop * 100 / bins) for stop in range(1, bins + 1)]
     labels: list[Any] = (
         [f"{a}-{b}" for a, b in zip([0, *stops], stops, strict=False)] if string_percentiles else stops
@@ -142,12 +143,12 @@ def uplift_by_percentile(
     return pd.DataFrame(columns, pd.Index(labels, name="percentile"))
 
 
-def treatment_balance_curve(uplift: Any, treatment: Any, winsize: int) -> tuple[Array, Array]:
+def treatment_balance_curve(uplift: Any, treatment: Any, winsize: int) -> tuple[Floats, Floats]:
     _check_binary(treatment=treatment)
     tally = _tally(_experiment(np.zeros(len(treatment)), uplift, treatment))
     if not 0 < winsize <= tally.x[-1]:
         raise InputError(f"winsize must be from 1 to the number of rows, not {winsize!r}.")
-    treated = np.interp(np.arange(tally.x[-1] + 1), tally.x, tally.weight[1])
+    treated = np.interp(np.arange(tally.x[-1] + 1), tally.x, tally["n_treated"])
     balance = (treated[winsize:] - treated[:-winsize]) / winsize
     return np.linspace(1, 100, len(balance)), balance
 
@@ -169,7 +170,6 @@ def average_squared_deviation(
     return float(np.nanmean((first - second) ** 2))  # Bins that lack an arm are skipped.
 
 
-@within_floats
 def max_prof_uplift(
     df_sorted: Any,
     treatment_name: str,
@@ -185,11 +185,11 @@ def max_prof_uplift(
 
     check_choice("pos_outcome", pos_outcome, [0, 1])
     rows = _experiment(df_sorted[churn_name], np.zeros(len(df_sorted)), df_sorted[treatment_name]).rows
-    wanted = Rows(rows.value == pos_outcome, None, rows.arm, arms=2)
-    tops = Order.of(-np.arange(len(rows))).tally(wanted).points(slice(1, None))
-    treated_rate = tops.total[1] / np.maximum(tops.weight[1], 1)
+    wanted = rows_of(rows.y == pos_outcome, None, rows.arm)
+    tops = SortOrder.of(-np.arange(rows.size())).tally(wanted).points(slice(1, None))
+    treated_rate = tops["y_treated"] / np.maximum(tops["n_treated"], 1)
     profit = tops.x * (mean_uplift(tops) * benefit - c_incentive * treated_rate - c_contact) - a_cost
-    return pd.Series(tops.x / len(rows)), pd.Series(profit / len(rows))
+    return pd.Series(tops.x / rows.size()), pd.Series(profit / rows.size())
 
 
 def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
@@ -240,32 +240,27 @@ def _check_flags(error: type[Exception], **flags: object) -> None:
             raise error(f"{name} must be True or False, not {flag!r}.")
 
 
-def _experiment(y_true: Any, uplift: Any, treatment: Any) -> Experiment:
-    given = dict(
-        zip(
-            ["outcome (y_true)", "score (uplift)", "treatment"],
-            _by_position(y_true, uplift, treatment),
-            strict=True,
-        )
-    )
-    experiment = check_experiment(given, treated=None, control=None, drop_missing=None)
+def _experiment(y_true: Any, uplift: Any, treatment: Any) -> Experiment[Floats]:
+    names = {"outcome": "outcome (y_true)", "score": "score (uplift)", "treatment": "treatment"}
+    columns = zip(names.items(), _by_position(y_true, uplift, treatment), strict=True)
+    experiment = in_memory({role: Column.in_role(role, given, name) for (role, name), given in columns})
     if not experiment.rows.is_binary:
         raise InputError("y_true must hold only 0 and 1. For amounts, use qini.uplift.")
     return experiment
 
 
-def _tally(experiment: Experiment) -> Tally:
-    return Order.of(experiment.scores[0]).tally(experiment.rows)
+def _tally(experiment: Experiment[Floats]) -> Tally:
+    return SortOrder.of(experiment.scores[0]).tally(experiment.rows)
 
 
-def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple[Tally, Array]]:
+def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple[Tally, Floats]]:
     """For each arm: the tally, and the count of rows along which it is cut."""
     check_choice("strategy", strategy, ["overall", "by_group"])
     tally = _tally(_experiment(*_columns(y_true, uplift, treatment)))
-    return [(tally, tally.x if strategy == "overall" else tally.weight[arm]) for arm in range(2)]
+    return [(tally, tally.x if strategy == "overall" else tally.by_arm("n")[arm]) for arm in range(2)]
 
 
-def _rates(tally: Tally, axis: Array, arm: int, cuts: Array) -> tuple[Array, Array, Array]:
+def _rates(tally: Tally, axis: Floats, arm: int, cuts: Floats) -> tuple[Floats, Floats, Floats]:
     running = np.array([np.interp(cuts, axis, tally.sums[kind, arm]) for kind in range(2)])
     sizes, responses = running[:, 1:] - running[:, :-1]
     if not sizes.all():
@@ -276,7 +271,7 @@ def _rates(tally: Tally, axis: Array, arm: int, cuts: Array) -> tuple[Array, Arr
 
 def _bins(
     y_true: Any, uplift: Any, treatment: Any, strategy: str, bins: int
-) -> list[tuple[Array, Array, Array]]:
+) -> list[tuple[Floats, Floats, Floats]]:
     if not isinstance(bins, int) or not 0 < bins < len(y_true):
         raise InputError(f"bins must be a whole number above 0 and below the number of rows, not {bins!r}.")
     figures = []

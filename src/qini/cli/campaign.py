@@ -119,7 +119,7 @@ def write_list(file: File, report: str, out: str, **options: Any) -> None:
         assignment = apply_decision(read_report(report), file, request)
         assigned, id = assignment.assigned, request.id
         chosen = np.flatnonzero(assigned)
-        ids = assignment.records.sample.column("id")
+        ids = assignment.sample.column("id")
         columns = [("row", chosen + 1) if id is None or ids is None else (id, ids.entries(chosen))]
         if assigned.dtype != bool:
             columns.append(("offer" if id != "offer" else "new offer", assigned[chosen]))

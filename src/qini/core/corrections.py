@@ -58,12 +58,16 @@ class OutcomeCorrection:
     # Student's. Its degrees of freedom f become f + df_growth * f².
     df_growth: float = 0.0
 
-    def apply(self, variance: Floats, derivative_powers: Floats, outcomes: OutcomeMoments) -> VarianceFunction:
+    def apply(
+        self, variance: Floats, derivative_powers: Floats, outcomes: OutcomeMoments
+    ) -> VarianceFunction:
         skew, size = _ratios(derivative_powers)
         offset = self.unseen_responses * outcomes.step**2 * size
         return VarianceFunction.of(np.maximum(variance, 0), offset, outcomes.skew * skew)
 
-    def for_few_clusters(self, plain: VarianceFunction, pull_powers: Floats, clusters: int) -> VarianceFunction:
+    def for_few_clusters(
+        self, plain: VarianceFunction, pull_powers: Floats, clusters: int
+    ) -> VarianceFunction:
         """A cluster's *pull* is the sum of the sizes of its rows' derivatives by the outcome.
 
         Satterthwaite's (1946) count of the clusters that carry the statistic, less the two arms' means,

@@ -82,10 +82,14 @@ def binning_error(ranked: Ranked) -> float:
     # A row's step is its weight times its outcome's distance from the mean in its bin.
     nn, ny, yy = (ranked.cells.sums(*pair)[0] for pair in ("nn", "ny", "yy"))
     means = totals / np.where(weights > 0, weights, 1)
-    return 2 * ranked.bins.order_error((yy - 2 * means * ny + means**2 * nn).clip(0) / ranked.tally.x[-1] ** 2)
+    return 2 * ranked.bins.order_error(
+        (yy - 2 * means * ny + means**2 * nn).clip(0) / ranked.tally.x[-1] ** 2
+    )
 
 
-def increments(coarse: Ranked, fine: Tally, formula: CurveFormula, starts: Floats, stops: Floats) -> Linearized:
+def increments(
+    coarse: Ranked, fine: Tally, formula: CurveFormula, starts: Floats, stops: Floats
+) -> Linearized:
     """Return the height of each stretch between two shares, taken by itself, over the whole weight.
 
     `coarse` has been merged around those shares. A row's weight also moves the cut-offs, and so displaces

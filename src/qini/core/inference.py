@@ -34,7 +34,11 @@ class VarianceFunction:
 
     @classmethod
     def of(
-        cls, variance: Floats, offset: Floats | float = 0.0, slope: Floats | float = 0.0, df: Floats | float = math.inf
+        cls,
+        variance: Floats,
+        offset: Floats | float = 0.0,
+        slope: Floats | float = 0.0,
+        df: Floats | float = math.inf,
     ) -> "VarianceFunction":
         zeros = np.zeros(len(variance))
         return cls(variance, offset + zeros, slope + zeros, df + zeros)

@@ -100,7 +100,9 @@ class Linearized:
 
     def combined(self, contrasts: Floats) -> "Linearized":
         """Return a linear combination of the family for each row of the matrix."""
-        return Linearized(contrasts @ self.values, {key: contrasts @ term for key, term in self.terms.items()})
+        return Linearized(
+            contrasts @ self.values, {key: contrasts @ term for key, term in self.terms.items()}
+        )
 
     def chained(self, values: Floats | float, slopes: Floats | float) -> "Linearized":
         """Return a function of each statistic, given its values and its derivatives."""

@@ -15,14 +15,13 @@ from itertools import combinations, combinations_with_replacement, product
 import numpy as np
 
 from qini.core import tuned
-from qini.core.arrays import Arithmetic, Floats
+from qini.core.arrays import Floats
 from qini.core.corrections import Correction, InfluenceCorrection
 from qini.core.design import UnitSizes, UnitSums
 from qini.core.inference import VarianceFunction
 from qini.core.linearized import Gradient, Linearized
 from qini.core.questions import Answers, Crossed, Outcomes, Pairs, Pooled, Powers, Question, Sizes
 from qini.core.ranked import Cells
-from qini.core.tally import Rows
 
 
 @dataclass
@@ -42,11 +41,15 @@ class Statistics:
         yield from map(Sizes, self.sizes)
         if not is_experiment:
             yield from map(Powers, self.alone + self.plain)
-            yield from (Pairs(tuple(families)) for families in self.paired if has_clusters or not _are_disjoint(families))
+            yield from (
+                Pairs(tuple(families))
+                for families in self.paired
+                if has_clusters or not _are_disjoint(families)
+            )
             return
         yield from (Pairs(tuple(families), is_for_variance=True) for families in self.paired)
-        yield from (Outcomes(_outcome_rows(family)) for family in self.alone + self.joint)
-        yield from (Outcomes(cells.placement.rows) for cells in self.coarse)
+        yield from (_outcomes(family) for family in self.alone + self.joint)
+        yield from (Outcomes(cells.placement) for cells in self.coarse)
         yield from (_of_derivatives(families) for families in self.paired)
         if not has_clusters:
             pairs = combinations([gradient for family in self.joint for gradient in family.by_cells], 2)
@@ -92,7 +95,7 @@ class Moments:
         if isinstance(correction, InfluenceCorrection):
             sums = self.unit_sums(family)
             return correction.apply(self.design.variance(sums), sums.powers)
-        outcomes = self._answers.outcomes(Outcomes(_outcome_rows(family)))
+        outcomes = self._answers.outcomes(_outcomes(family))
         plain = correction.apply(self.variance(family), self.row_powers(family.derivative), outcomes)
         if not self.has_few_clusters:
             return plain
@@ -112,7 +115,7 @@ class Moments:
                 pairs = [a + b.of_negatives() for a, b in combinations(map(self.unit_sums, families), 2)]
             return [correction.apply(self.design.variance(sums), sums.powers) for sums in pairs]
         pairs = self._answers.pairs(Pairs(tuple(families), is_for_variance=True))
-        outcomes = self._answers.outcomes(Outcomes(_outcome_rows(families[0])))
+        outcomes = self._answers.outcomes(_outcomes(families[0]))
         functions = [
             correction.apply(self.design.variance(sums), derivatives.powers, outcomes)
             for sums, derivatives in zip(pairs, self._answers.pairs(_of_derivatives(families)), strict=True)
@@ -206,6 +209,5 @@ def _of_pulls(families: Sequence[Linearized]) -> Pairs:
     return Pairs(tuple(family.pull for family in families), sign=1.0)
 
 
-def _outcome_rows(family: Linearized) -> Rows[Arithmetic]:
-    rows = next(iter(family.terms)).cells.placement.rows
-    return rows if rows.owner is None else rows.owner.rows
+def _outcomes(family: Linearized) -> Outcomes:
+    return Outcomes(next(iter(family.terms)).cells.placement)

@@ -3,12 +3,11 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from qini.core.arrays import Arithmetic, Floats
+from qini.core.arrays import Floats
 from qini.core.corrections import OutcomeMoments
 from qini.core.design import Design, UnitSizes, UnitSums
 from qini.core.linearized import Linearized
-from qini.core.ranked import Cells
-from qini.core.tally import Rows
+from qini.core.ranked import Cells, Placement
 
 
 @dataclass(frozen=True)
@@ -55,9 +54,9 @@ class Crossed:
 
 @dataclass(frozen=True)
 class Outcomes:
-    """Asks for the `OutcomeMoments` of some rows."""
+    """Asks for the `OutcomeMoments` of a placement's rows, or of their owners."""
 
-    rows: Rows[Arithmetic]
+    placement: Placement
 
 
 Question = Powers | Sizes | Pairs | Pooled | Crossed | Outcomes

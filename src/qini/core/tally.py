@@ -198,7 +198,9 @@ class SortOrder:
     def blocks(self, rows: Rows[Floats]) -> Iterator[Tally]:
         """Return the tally in consecutive blocks, each starting at the last point of the one before."""
         if (flags := rows.flags()) is not None:
-            return _accumulate(rows, (flags.take(self.rows[block]) for block in blocks(len(flags))), self.ends)
+            return _accumulate(
+                rows, (flags.take(self.rows[block]) for block in blocks(len(flags))), self.ends
+            )
         # Fetching from all over memory is mostly waiting, which threads can do while the sums run.
         places = (self.rows[stretch] for stretch in blocks(len(self.rows), 4 * BLOCK))
         stretches = in_threads(rows.take, places, threads_for(len(self.rows)))

@@ -1,18 +1,57 @@
-"""Which rows were treated. Nothing here guesses."""
+"""The arms of an experiment: which rows were treated, and which are for validation. Nothing here guesses."""
+
+from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Mask
 from qini.core.errors import InputError
 from qini.data.cells import Label
 from qini.data.columns import Column, show_labels
+from qini.data.sample import OTHER_ARM, TRAINING, Sample
 
 _MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
 _MEANS_CONTROL = {0, "control", "untreated"}
 _MOST_ARMS = 100  # of a column in which none is named
+_MEANS_VALIDATION = (1, "validation", "valid", "val", "test", "holdout")
+_MEANS_TRAINING = (0, "training", "train")
 
 
-def split_arms(column: Column, treated: object, control: object) -> tuple[Array, Array | None]:
+def check_experiment(
+    given: Mapping[str, object],
+    *,
+    treated: object = None,
+    control: object = None,
+    drop_missing: bool | None = None,
+) -> tuple[Sample, Sample | None]:
+    """Return the rows to report on, and any training rows. Their treatment column is a mask of the treated."""
+    sample = Sample.of(given)
+    if len(sample.all("mu0")) != len(sample.all("mu1")):
+        raise InputError(
+            "Give both mu0 and mu1, the outcomes predicted without and with treatment, or neither."
+        )
+
+    # Arms come first: what is missing in an arm that is not compared does no harm.
+    sample.complete(drop_missing, [sample.required("treatment").name])
+    arms = sample.required("treatment")
+    is_treated, other_arm = split_arms(arms, treated, control)
+    sample.columns[arms.name] = replace(arms, values=is_treated, items=None)
+    if other_arm is not None:
+        sample.leave_out(other_arm, OTHER_ARM, arms)
+    sample.complete(drop_missing)
+
+    training = None
+    if (marks := sample.column("validation")) is not None:
+        is_validation, training = _validation_rows(marks), Sample(dict(sample.columns))
+        training.leave_out(is_validation, "a validation mark", marks)
+        _weigh_arms(training)
+        sample.leave_out(~is_validation, TRAINING, marks)
+    _weigh_arms(sample)
+    return sample, training
+
+
+def split_arms(column: Column, treated: object, control: object) -> tuple[Mask, Mask | None]:
     """A mask of the treated rows, and one of the rows in neither named arm, if there are any."""
     if treated is None and control is None:
         flags = column.as_flags()
@@ -58,3 +97,23 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Array,
 
     neither = None if len(spellings) == 2 else ~column.rows_labelled(treated_label, control_label)
     return column.rows_labelled(treated_label), neither
+
+
+def _weigh_arms(sample: Sample) -> None:
+    sample.weigh()
+    treatment = sample.required("treatment")
+    if sample.left_out and (treatment.values.all() or not treatment.values.any()):
+        raise InputError(
+            f"{treatment.name} has no {'control' if treatment.values.any() else 'treated'} row left once those "
+            f"with {' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
+        )
+
+
+def _validation_rows(column: Column) -> Mask:
+    column = (column if column.as_flags() is not None else column.by_value_labels()).coded()
+    if not column.rows_labelled(*_MEANS_VALIDATION, *_MEANS_TRAINING).all():
+        raise InputError(
+            f"{column.name} holds {show_labels(column.spellings())}. Mark validation rows with 1, true or "
+            "'validation', and training rows with 0, false or 'train'."
+        )
+    return column.rows_labelled(*_MEANS_VALIDATION)

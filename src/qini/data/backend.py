@@ -6,8 +6,6 @@ from functools import reduce
 from operator import mul
 from typing import Generic, Protocol
 
-import numpy as np
-
 from qini.core.arrays import Array, Floats, Ints, Mask, Vector
 from qini.core.errors import InputError
 from qini.core.moments import Moments, Statistics
@@ -58,7 +56,9 @@ class Backend(ABC, Generic[Vector]):
 
     def moments(self, statistics: Statistics, strata: Vector | None = None) -> Moments:
         """Sum all that the statistics' variances need. A 0/1 `strata` stands in for the sample's own."""
-        return Moments(statistics, self._answer(statistics.questions(self.has_clusters, self.is_experiment), strata))
+        return Moments(
+            statistics, self._answer(statistics.questions(self.has_clusters, self.is_experiment), strata)
+        )
 
     @property
     def has_clusters(self) -> bool:
@@ -109,7 +109,7 @@ def product(rows: Rows[Vector], columns: Sequence[str]) -> Vector | None:
     power, values = monomial(rows, columns)
     factors = [rows.weight] * power if rows.weight is not None else []
     for name in values:
-        factors.append(rows.values[name] - centre if (centre := rows.centres.get(name)) else rows.values[name])
+        factors.append(
+            rows.values[name] - centre if (centre := rows.centres.get(name)) else rows.values[name]
+        )
     return reduce(mul, factors) if factors else None
-
-

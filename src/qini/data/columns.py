@@ -11,11 +11,12 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, extent
+from qini.core.arrays import Array, Floats, Mask, extent
 from qini.core.errors import InputError
 from qini.core.sort import ends_of_ties, number_values
 from qini.data.cells import MISSING_WORDS, NULLS, Label, are_numbers_with_gaps, as_label, as_name, with_flags
 from qini.data.reading import read_column
+from qini.data.roles import MAX_AMOUNT, MIN_AMOUNT, role_of
 
 _READY = set(map(np.dtype, (bool, int, float, np.int32, np.float32)))
 
@@ -52,21 +53,31 @@ class Column:
     source_rows: Array | None = None  # where each row stood before some were left out
     index: Any = None  # of a pandas column
     verbatim: bool = False  # whether text is to be taken as it stands, but for padding
-    counts: Array | None = None  # how many rows in an engine each entry stands for
     origin: Origin = Origin()
+    role: str = ""
+    # From an engine each entry is a kind of row: there are `counts` of them, from `values` up to `greatest`.
+    counts: Array | None = None
+    greatest: Floats | None = None
 
     @classmethod
-    def of(cls, name: str, given: Any, *, verbatim: bool = False) -> "Column":
+    def of(cls, name: str, given: Any, *, verbatim: bool = False, role: str = "") -> "Column":
         if type(given) is np.ndarray and given.ndim == 1 and given.dtype in _READY:
-            return cls(name, np.ascontiguousarray(given), verbatim=verbatim)  # quicker on a short array
+            return cls(name, np.ascontiguousarray(given), verbatim=verbatim, role=role)  # This is quicker.
         if isinstance(given, Column):
-            return replace(given, name=name, verbatim=verbatim)
+            return replace(given, name=name, verbatim=verbatim, role=role)
         index = given.index if hasattr(given, "iloc") else None
         try:
             values, items = read_column(given)
         except (TypeError, ValueError) as error:
             raise InputError(f"{name} must be one column of numbers or labels: {error}.") from None
-        return cls(name, values, items, index=index, verbatim=verbatim)
+        return cls(name, values, items, index=index, verbatim=verbatim, role=role)
+
+    @classmethod
+    def in_role(cls, role: str, given: Any, name: str | None = None) -> "Column":
+        """Read it as the role's are read. A column that has its title and role already keeps them."""
+        if name is None and isinstance(given, Column):
+            return given if given.role else replace(given, role=role)
+        return cls.of(name or role, given, verbatim=role_of(role).holds == "names", role=role)
 
     def having(self, **facts: Any) -> "Column":
         """With these fields of its `origin`."""
@@ -140,15 +151,19 @@ class Column:
     def extent(self) -> tuple[float, float]:
         """The least and greatest number; NaN if any is missing."""
         least, most = extent(self.values)
-        return float(least), float(most)
+        return float(least), float(most if self.greatest is None else self.highs.max())
+
+    @property
+    def highs(self) -> Floats:
+        """The greatest number of each entry."""
+        return self.values if self.greatest is None else np.fmax(self.values, self.greatest)
 
     def take(self, keep: Array) -> "Column":
         source_rows = np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep]
-        counts = None if self.counts is None else self.counts[keep]
-        return replace(self, values=self.values[keep], source_rows=source_rows, counts=counts)
-
-    def standing_for(self, counts: Array) -> "Column":
-        return replace(self, counts=counts)
+        counts, greatest = (None if part is None else part[keep] for part in (self.counts, self.greatest))
+        return replace(
+            self, values=self.values[keep], source_rows=source_rows, counts=counts, greatest=greatest
+        )
 
     def count(self, rows: Array | None = None) -> int:
         """Of all rows, or of those under a mask."""
@@ -240,7 +255,7 @@ class Column:
         )
 
     def numbers(self) -> "Column":
-        """The same column as finite numbers. Missing values have been dealt with."""
+        """Return the column as finite numbers within its role's bounds. It has no missing value by now."""
         if self.items is not None:
             column = self.coded()
             if any(isinstance(label, str) for label in column.labels):
@@ -252,9 +267,38 @@ class Column:
                 values = (numbers.astype(float) if numbers.dtype == object else numbers)[column.values]
             return replace(column, values=values, items=None).numbers()
         if self.values.dtype.kind == "f" and not all(map(math.isfinite, self.extent)):
-            infinite = ~(np.abs(self.values.astype(np.longdouble)) <= np.finfo(float).max)
-            raise self.error(infinite, "an infinite value", "Replace it with a finite number")
+            largest = float(np.finfo(float).max)
+            raise self.error(
+                self._outside(-largest, largest), "an infinite value", "Replace it with a finite number"
+            )
+        bounds = role_of(self.role).bounds
+        if bounds and not bounds.least <= self.extent[0] <= self.extent[1] <= bounds.most:
+            raise self.error(self._outside(bounds.least, bounds.most), bounds.fault, bounds.way_out)
         return self
+
+    def amounts(self) -> Floats:
+        """Return its numbers to be summed. This is the one check that no formula will overflow."""
+        column = self.numbers()
+        largest = max(map(abs, column.extent))
+        if largest > MAX_AMOUNT:
+            raise InputError(
+                f"{self.name} has a value of size {largest:.0e}, beyond 1e30. Give it in a larger unit."
+            )
+        if 0 < largest < MIN_AMOUNT:
+            raise InputError(f"{self.name} has no value beyond 1e-30. Give it in a smaller unit.")
+        return column.values.astype(float, copy=False)
+
+    def rescaled(self) -> tuple[Floats, float]:
+        """Return its numbers for a measure that has no unit, and the power of two they were divided by."""
+        column = self.numbers()
+        values, exponent = (
+            column.values.astype(float, copy=False),
+            math.frexp(max(map(abs, column.extent)))[1] - 1,
+        )
+        return (values, 1.0) if abs(exponent) < 64 else (np.ldexp(values, -exponent), 2.0**exponent)
+
+    def _outside(self, least: float, most: float) -> Mask:
+        return ~((self.values >= np.float64(least)) & (self.highs <= np.float64(most)))
 
     def _not_numbers(self) -> InputError:
         is_word = np.array(self.words())

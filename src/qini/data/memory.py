@@ -70,7 +70,9 @@ class Memory(Backend[Floats]):
             count = int(unit.max()) + 1
             of_unit = np.empty(count, np.intp)
             of_unit[unit] = stratum
-            if not np.array_equal(of_unit.take(unit), stratum):  # A cluster's name is its own only in a stratum.
+            if not np.array_equal(
+                of_unit.take(unit), stratum
+            ):  # A cluster's name is its own only in a stratum.
                 pairs, unit = number_values(stratum * count + unit)
                 of_unit = pairs // count
         is_met = np.bincount(stratum[kept], minlength=stratum.max() + 1) > 0
@@ -141,7 +143,9 @@ def _coarsened(rows: Rows[Floats], order: SortOrder, coarsening: Coarsening) -> 
     placement = _in_row_order(rows, order, row_counts, tally.groups)
     placement.note_sums(tally)
     key_sums = placement.shares_of_mean(order.key, weight) if coarsening.sums_keys else None
-    groups = Groups(order.keys(row_counts[1:] - 1), order.keys(np.zeros(1, np.intp)), row_counts, distinct, key_sums)
+    groups = Groups(
+        order.keys(row_counts[1:] - 1), order.keys(np.zeros(1, np.intp)), row_counts, distinct, key_sums
+    )
     return Ranked(tally, Cells(placement), groups, integrals)
 
 
@@ -162,7 +166,9 @@ def _by_domain(ranking: Ranking[Floats], order: SortOrder) -> Ranked:
     return replace(whole, domains=domains)
 
 
-def _in_sorted_order(rows: Rows[Floats], members: Ints, ends: Mask, domain: int | None, is_by_outcome: bool) -> Ranked:
+def _in_sorted_order(
+    rows: Rows[Floats], members: Ints, ends: Mask, domain: int | None, is_by_outcome: bool
+) -> Ranked:
     tally = tally_in_order(rows, ends)
     is_untied = tally.groups == len(ends)
     group = None if is_untied else ends.cumsum(dtype=np.min_scalar_type(len(ends))) - ends

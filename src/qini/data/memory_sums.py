@@ -4,7 +4,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
-from itertools import combinations, product as pairs_of
+from itertools import combinations
+from itertools import product as pairs_of
 from operator import add
 
 import numpy as np
@@ -32,7 +33,12 @@ class InMemory(Placement):
     rows: Rows[Floats]
 
     def __init__(
-        self, rows: Rows[Floats], groups: int, cell: Ints | None, members: Ints | None = None, domain: int | None = None
+        self,
+        rows: Rows[Floats],
+        groups: int,
+        cell: Ints | None,
+        members: Ints | None = None,
+        domain: int | None = None,
     ) -> None:
         """`cell` is each entry's arm times `groups`, plus its group. None means a group for each entry."""
         self.rows, self.groups, self.members, self.domain, self._cell = rows, groups, members, domain, cell
@@ -52,12 +58,18 @@ class InMemory(Placement):
 
     def classes(self) -> tuple[Ints, Floats, Floats]:
         ones, weight = np.ones(self.rows.size()), self.rows.weight
-        return np.arange(len(ones)) if self._cell is None else self._cell, ones if weight is None else weight, ones
+        return (
+            np.arange(len(ones)) if self._cell is None else self._cell,
+            ones if weight is None else weight,
+            ones,
+        )
 
     def shares_of_mean(self, values: Array, whole: float) -> Floats:
         """Return each group's part of the mean of any values, which may be too large to add up first."""
         weight = self.rows.weight
-        terms = self._summed(lambda block: values[block] * (np.float64(1 if weight is None else weight[block]) / whole))
+        terms = self._summed(
+            lambda block: values[block] * (np.float64(1 if weight is None else weight[block]) / whole)
+        )
         return terms.sum(axis=0)
 
     def cells_of(self, cells: Cells, entries: slice | Ints) -> Ints | slice:
@@ -125,7 +137,11 @@ class MemoryAnswers(Answers):
         self._powers, self._sizes, self._pooled, self._outcomes = (
             cache(work) for work in (self._sum_powers, self._sum_sizes, self._sum_pooled, _outcome_moments)
         )
-        self._owned_crossed, self._row_cells, self._part = cache(_crossed_by_owner), cache(_row_cells), cache(self._find_part)
+        self._owned_crossed, self._row_cells, self._part = (
+            cache(_crossed_by_owner),
+            cache(_row_cells),
+            cache(self._find_part),
+        )
 
     def powers(self, question: Powers) -> UnitSums:
         return self._powers(question.family)
@@ -137,7 +153,8 @@ class MemoryAnswers(Answers):
         return self._pooled(question)
 
     def outcomes(self, question: Outcomes) -> OutcomeMoments:
-        return self._outcomes(question.rows)
+        rows = question.placement.rows
+        return self._outcomes(rows if rows.owner is None else rows.owner.rows)
 
     def pairs(self, question: Pairs) -> list[UnitSums]:
         families, combine = question.families, np.add if question.sign > 0 else np.subtract
@@ -166,7 +183,9 @@ class MemoryAnswers(Answers):
         width = rows.arms * there.groups
         size = rows.arms * here.groups * width
         pair = self._row_cells(here) * np.min_scalar_type(2 * size).type(width) + self._row_cells(there)
-        pairs = {monomial(rows, pair): pair for pair in pairs_of(question.columns_here, question.columns_there)}
+        pairs = {
+            monomial(rows, pair): pair for pair in pairs_of(question.columns_here, question.columns_there)
+        }
         sums = dict.fromkeys(pairs, np.zeros(size))
         for block in blocks(len(pair), _LONG_BLOCK):
             if rows.weight is None and rows.is_binary:  # One count then gives both sums.
@@ -206,7 +225,9 @@ class MemoryAnswers(Answers):
         assert self._units.of_rows is not None
         if self._count <= MAX_POOLS:
             return self._units.of_rows
-        return np.random.default_rng(0).integers(MAX_POOLS, size=self._count, dtype=np.uint16)[self._units.of_rows]
+        return np.random.default_rng(0).integers(MAX_POOLS, size=self._count, dtype=np.uint16)[
+            self._units.of_rows
+        ]
 
     def _block_size(self, statistics: int) -> int:
         return max(min(_IN_CACHE // statistics, BLOCK), _MIN_BLOCK, len(self._units.sizes))
@@ -232,7 +253,9 @@ class MemoryAnswers(Answers):
         for placement, own in terms.items():
             units = self._part(placement)[0]
             parts = [self._of_gradient(gradient) for gradient, _ in own]
-            totals = np.hstack([weights for _, weights in own]) @ (parts[0] if len(parts) == 1 else np.vstack(parts))
+            totals = np.hstack([weights for _, weights in own]) @ (
+                parts[0] if len(parts) == 1 else np.vstack(parts)
+            )
             if len(terms) == 1 and (units is None or not in_order):
                 return _Totals(units, totals)
             whole = np.zeros((len(family), self._count)) if whole is None else whole
@@ -265,7 +288,11 @@ class MemoryAnswers(Answers):
         of_rows, members = self._units.of_rows, placement.members
         if of_rows is None or members is None:
             return members, of_rows
-        return (None, of_rows.take(members)) if len(members) == self._rows else number_values(of_rows.take(members))
+        return (
+            (None, of_rows.take(members))
+            if len(members) == self._rows
+            else number_values(of_rows.take(members))
+        )
 
     def _pairs_of_domains(self, families: tuple[Linearized, ...]) -> list[UnitSums]:
         """Domains hold different rows, but may share clusters."""
@@ -354,7 +381,10 @@ def _crossed_by_owner(question: Crossed) -> Floats:
     """Pair each entry here with each entry there that has the same owner."""
     sides = [
         (_placement(cells), _row_cells(cells), columns, cells.placement.rows.arms * cells.groups)
-        for cells, columns in ((question.here, question.columns_here), (question.there, question.columns_there))
+        for cells, columns in (
+            (question.here, question.columns_here),
+            (question.there, question.columns_there),
+        )
     ]
     height, width = sides[0][3], sides[1][3]
     sums = np.zeros((len(question.columns_here), height, len(question.columns_there), width))
@@ -363,17 +393,27 @@ def _crossed_by_owner(question: Crossed) -> Floats:
         for (has_a, cell_a, terms_a), (has_b, cell_b, terms_b) in pairs_of(here, there):
             both = np.flatnonzero(has_a & has_b)
             pair = cell_a.take(both) * np.intp(width) + cell_b.take(both)
-            for (i, a), (j, b) in pairs_of(enumerate(terms_a.take(both, 1)), enumerate(terms_b.take(both, 1))):
+            for (i, a), (j, b) in pairs_of(
+                enumerate(terms_a.take(both, 1)), enumerate(terms_b.take(both, 1))
+            ):
                 sums[i, :, j] += np.bincount(pair, a * b, height * width).reshape(height, width)
     return sums.reshape(len(question.columns_here) * height, -1)
 
 
-def _entries(placement: InMemory, cell: Ints, columns: tuple[str, ...], layer: Ints) -> tuple[Array, Ints, Floats]:
+def _entries(
+    placement: InMemory, cell: Ints, columns: tuple[str, ...], layer: Ints
+) -> tuple[Array, Ints, Floats]:
     """Return whether each owner has an entry in a layer, its cell, and its columns."""
     rows = placement.rows
-    rows = Rows({name: rows.values[name] for name in columns[1:]}, rows.weight, None, False, rows.centres).take(layer)
+    rows = Rows(
+        {name: rows.values[name] for name in columns[1:]}, rows.weight, None, False, rows.centres
+    ).take(layer)
     terms = [product(rows, [column]) for column in columns]
-    return layer >= 0, cell.take(layer), np.array([np.ones(len(layer)) if term is None else term for term in terms])
+    return (
+        layer >= 0,
+        cell.take(layer),
+        np.array([np.ones(len(layer)) if term is None else term for term in terms]),
+    )
 
 
 def _outcome_moments(rows: Rows[Floats]) -> OutcomeMoments:

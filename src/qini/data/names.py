@@ -4,11 +4,6 @@ from collections.abc import Sequence
 
 from qini.core.errors import InputError
 
-# These roles hold names or identifiers: "007" is not 7, and "NA" may be Namibia.
-LABEL_ROLES = {"strata", "cluster", "by", "category", "id"}
-# These hold a few labels, which may be numbers but are never summed.
-ARM_ROLES = {"treatment", "validation"}
-
 _MOST_SHOWN = 15
 
 

@@ -1,6 +1,6 @@
 """Numbers as people write them: with separators, a currency, a percent sign, or an accountant's minus.
 
-The patterns serve both Python, here, and the engines, in `engines.text`.
+The patterns serve both Python, here, and the engines, in `lazy.text`.
 """
 
 import re

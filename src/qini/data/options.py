@@ -6,6 +6,7 @@ from numbers import Integral, Number, Real
 from typing import Any
 
 from qini.core.errors import InputError
+from qini.data.roles import MAX_AMOUNT, MIN_AMOUNT
 
 
 def check_number(
@@ -20,6 +21,14 @@ def check_number(
         f" and at most {most:g}" if most < math.inf else ""
     )
     raise InputError(f"{name} must be a number, {rule}, not {given!r}. {hint}.")
+
+
+def check_amount(name: str, given: Any, *, zero_allowed: bool = False, hint: str) -> float:
+    """Check a number of money or people, which must lie in the range that columns of amounts do."""
+    number = check_number(name, given, zero_allowed=zero_allowed, hint=hint)
+    if number and not MIN_AMOUNT <= number <= MAX_AMOUNT:
+        raise InputError(f"{name} is {number:g}, which is not from 1e-30 to 1e30. Give it in another unit.")
+    return number
 
 
 def check_choice(name: str, given: object, choices: Collection[object]) -> None:
@@ -48,7 +57,7 @@ def check_epsilon(epsilon: float) -> float:
 
 
 def check_audience(audience: Any) -> float:
-    number = check_number("audience", audience, hint="Give the number of people you could treat")
+    number = check_amount("audience", audience, hint="Give the number of people you could treat")
     if number < 1:
         raise InputError(f"audience is {audience!r}. Give the number of people you could treat, not a share.")
     return number

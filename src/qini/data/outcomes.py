@@ -4,18 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.arrays import Array, extent
+from qini.core.arrays import Floats, Mask, extent
 from qini.core.errors import InputError
-from qini.core.sort import number_values
 from qini.data.columns import Column, show_labels
-from qini.data.records import Records
-from qini.data.sample import in_safe_units
-
-# Relativities this close were made unequal by rounding in the division, and tie.
-_SAME_RELATIVITY = 2e-15
+from qini.data.sample import Sample
 
 
-def events(column: Column, positive: object) -> Array:
+def events(column: Column, positive: object) -> Mask:
     """A mask of the rows in the positive class, of at most two."""
     if positive is None and (flags := column.as_flags()) is not None:
         return flags
@@ -47,46 +42,35 @@ def as_events(column: Column, positive: object) -> Column:
     return replace(column, values=values, items=None).having(value_labels=None)
 
 
-def events_or_amounts(column: Column, positive: object) -> Array:
-    """Booleans, or else floats in a unit of their own."""
+def events_or_amounts(column: Column, positive: object) -> Floats:
+    """Return booleans, or else floats in a unit of their own."""
     if positive is not None or (any(column.words()) and len(column.coded().spellings()) <= 2):
         return events(column, positive)
     numbers = column.numbers()
     flags = numbers.as_flags()
-    return in_safe_units(numbers)[0] if flags is None else flags
+    return numbers.rescaled()[0] if flags is None else flags
 
 
-def outcome_of_report(column: Column, positive: object) -> Array:
+def outcome_of_report(column: Column, positive: object) -> Floats:
+    """Return booleans, or else the amounts."""
     value = events_or_amounts(column, positive)
-    if value.dtype != bool and extent(value) == (1, 2) and np.isin(value, (1, 2)).all():
-        return events(column, positive)  # more likely codes than counts, and either could be the event
-    return value
+    if value.dtype == bool:
+        return value
+    if extent(value) == (1, 2) and np.isin(value, (1, 2)).all():
+        return events(
+            column, positive
+        )  # They are more likely codes than counts, and either could be the event.
+    return column.amounts()
 
 
-def per_exposure(records: Records) -> tuple[Records, Array]:
-    """Weighted by exposure, with the outcome as a rate."""
-    sample = records.sample
+def rate_per_exposure(sample: Sample) -> Column:
+    """Weigh the sample by exposure, and put the outcome per unit of it in the outcome's place."""
     exposure, total = (sample.required(role).numbers() for role in ("exposure", "outcome"))
     if (uncovered := (exposure.values == 0) & (total.values != 0)).any():
         raise exposure.error(uncovered, "zero beside an outcome that is not", "Mend or remove such rows")
-    weight, unit = sample.weights_if_given("exposure")
-    rate = in_safe_units(sample.required("outcome").numbers())[0] / weight
-    return Records(sample, weight, unit), in_safe_units(Column(total.name, rate))[0]
-
-
-def premiums(records: Records, name: str) -> Array:
-    column = records.numbers(name)
-    if column.extent[0] <= 0:
-        raise column.error(column.values <= 0, "zero or a negative value", "Remove such policies")
-    return in_safe_units(column)[0]
-
-
-def relativity_ranks(records: Records, score: str, premium: Array) -> Array:
-    """Keys in the order of score over premium."""
-    return nearly_tied(in_safe_units(records.numbers(score))[0] / premium)
-
-
-def nearly_tied(relativity: Array) -> Array:
-    distinct, places = number_values(relativity)
-    steps = np.diff(distinct) > _SAME_RELATIVITY * np.abs(distinct[1:])
-    return np.append(0, np.cumsum(steps)).take(places)
+    sample.weigh("exposure")
+    total = sample.required("outcome").numbers()
+    with np.errstate(over="ignore"):  # The range check then names the column.
+        rate = total.amounts() / sample.required("exposure").amounts()
+    sample.columns[total.name] = replace(total, name=f"{total.name}, per unit of exposure,", values=rate)
+    return sample.required("outcome")

@@ -1,36 +1,40 @@
-"""The rows that count, with a record of those that do not."""
+"""The one holder of checked input: the rows that count, with a record of those that do not."""
 
-import math
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats, Ints, Mask
 from qini.core.errors import InputError
 from qini.data.columns import Column
+from qini.data.names import title
+
+# These are the reasons for which rows leave.
+MISSING = "a missing value"
+ZERO_WEIGHT = "weight zero"
+OTHER_ARM = "another arm"
+TRAINING = "a training mark"
 
 
 @dataclass
 class Sample:
-    """Columns by name, from which rows leave only together and only with a reason."""
+    """Columns by their titles, from which entries leave only together and only with a reason.
+
+    An entry is a row, or else a kind of row in an engine.
+    """
 
     columns: dict[str, Column]
     left_out: Counter[str] = field(default_factory=Counter)
-    # The strata and clusters of all rows that have both, if those that leave are to stay in the design.
-    drawn: "Sample | None" = None
-
-    def __post_init__(self) -> None:
-        self._by_role: dict[str, list[str]] = {}
-        for name in self.columns:
-            self._by_role.setdefault(name.partition(" ")[0], []).append(name)
+    weight: Floats | None = None  # It is positive, and is set by `weigh`.
+    weight_unit: float = 1.0  # This is what a weight of 1 stands for.
+    _drawn: "Sample | None" = None
 
     @classmethod
-    def of(cls, given: Mapping[str, Any]) -> "Sample":
-        """From columns by the names errors should use, once they are known to describe the same rows."""
-        columns = [own if isinstance(own, Column) else Column.of(name, own) for name, own in given.items()]
+    def of(cls, given: Mapping[str, object]) -> "Sample":
+        """Check that the columns describe the same rows. One that has no role yet is given by its role."""
+        columns = [Column.in_role(role, column) for role, column in given.items()]
         first = columns[0]
         for column in columns:
             if len(column) != len(first):
@@ -49,37 +53,63 @@ class Sample:
                 )
         empty_rows = max(column.origin.empty_rows for column in columns)
         return cls(
-            dict(zip(given, columns, strict=True)), Counter({MISSING: empty_rows} if empty_rows else {})
+            {column.name: column for column in columns}, Counter({MISSING: empty_rows} if empty_rows else {})
         )
 
-    def count(self, rows: Array | None = None) -> int:
-        """Of all rows, or of those under a mask."""
-        return next(iter(self.columns.values())).count(rows)
+    @classmethod
+    def checked(cls, given: Mapping[str, object], *, drop_missing: bool | None = None) -> "Sample":
+        """Return the complete rows of positive weight."""
+        sample = cls.of(given)
+        design = {column.name: column for column in sample.all("strata") + sample.all("cluster")}
+        sample.complete(drop_missing)
+        if design:
+            sample._drawn = cls(design)
+            sample._drawn.complete(drop_missing)
+        sample.weigh()
+        return sample
 
-    def named(self, role: str) -> list[str]:
-        return self._by_role.get(role, [])
+    @classmethod
+    def of_arguments(cls, weight: object = None, **columns: object) -> "Sample":
+        return cls.checked(columns if weight is None else columns | {"weight": weight})
+
+    def all(self, role: str) -> list[Column]:
+        return [column for column in self.columns.values() if column.role == role]
 
     def column(self, role: str) -> Column | None:
-        return self.required(role) if role in self._by_role else None
+        return next(iter(self.all(role)), None)
 
     def required(self, role: str) -> Column:
-        return self.columns[self.named(role)[0]]
+        return self.all(role)[0]
 
-    def row_numbers(self) -> Array:
-        """Where each row stood before some were left out."""
+    def named(self, role: str, name: object) -> Column:
+        return self.columns[title(role, name)]
+
+    def count(self, entries: Mask | None = None) -> int:
+        """Return the number of rows, or of those under a mask."""
+        return next(iter(self.columns.values())).count(entries)
+
+    def row_numbers(self) -> Ints:
+        """Return where each entry stood before some were left out."""
         column = next(iter(self.columns.values()))
         return np.arange(len(column)) if column.source_rows is None else column.source_rows
 
-    def leave_out(self, rows: Array, reason: str, cause: Column) -> None:
-        if rows.all():
-            raise InputError(f"No rows are left once those with {reason} in {cause.name} are left out.")
-        if rows.any():
-            self.left_out[reason] += cause.count(rows)
-            self.columns = {name: column.take(~rows) for name, column in self.columns.items()}
+    def as_drawn(self) -> "Sample":
+        """Return the strata and clusters of all rows that have them: itself, unless some of those left."""
+        return self if self._drawn is None or self._drawn.count() == self.count() else self._drawn
 
-    def complete(self, names: list[str], drop_missing: bool | None) -> None:
-        """Refuse or drop missing values. `drop_missing` is None where the caller has no such option."""
-        for name in names:
+    def leave_out(self, entries: Mask, reason: str, cause: Column) -> None:
+        if entries.all():
+            raise InputError(f"No rows are left once those with {reason} in {cause.name} are left out.")
+        if entries.any():
+            self.left_out[reason] += cause.count(entries)
+            self.columns = {name: column.take(~entries) for name, column in self.columns.items()}
+
+    def complete(self, drop_missing: bool | None, titles: Iterable[str] = ()) -> None:
+        """Refuse or drop missing values, in all columns unless some are named.
+
+        `drop_missing` is None where the caller has no such option.
+        """
+        for name in titles or list(self.columns):
             column = self.columns[name]
             if (missing := column.missing()) is None:
                 continue
@@ -88,31 +118,13 @@ class Sample:
                 raise column.error(missing, "a missing value", f"Fill in or remove such rows{option}")
             self.leave_out(missing, MISSING, column)
 
-    def weights_if_given(self, role: str = "weight") -> tuple[Array | None, float]:
-        """Positive weights and their unit. Rows of weight zero leave the sample."""
+    def weigh(self, role: str = "weight") -> None:
+        """Take the weights from this column, if it was given. Rows of weight zero leave."""
         if (column := self.column(role)) is None:
-            return None, 1.0
+            return
         column = column.numbers()
-        if column.extent[0] < 0:
-            raise column.error(column.values < 0, "a negative value", "Weights must be zero or more")
-        weight, unit = in_safe_units(column)
-        if column.extent[0] / unit > 0:
-            return weight, unit
-        zero = weight == 0
-        self.leave_out(zero, ZERO_WEIGHT, column)
-        return weight[~zero], unit
-
-
-MISSING = "a missing value"
-ZERO_WEIGHT = "weight zero"
-OTHER_ARM = "another arm"
-TRAINING = "a training mark"
-
-
-def in_safe_units(column: Column) -> tuple[Array, float]:
-    """Float64 values whose fourth powers can be summed, and the power of two they were divided by."""
-    values = column.values.astype(float, copy=False)
-    exponent = math.frexp(max(map(abs, column.extent)))[1] - 1
-    if abs(exponent) < 64:
-        return values, 1.0
-    return np.ldexp(values, -exponent), 2.0**exponent
+        self.weight, self.weight_unit = column.rescaled()
+        if column.extent[0] / self.weight_unit == 0:
+            is_zero = column.highs / np.float64(self.weight_unit) == 0
+            self.leave_out(is_zero, ZERO_WEIGHT, column)
+            self.weight = self.weight[~is_zero]

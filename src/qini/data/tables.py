@@ -1,21 +1,25 @@
 """Named columns out of a data frame, a dict of arrays, a file or an engine."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import partial
 from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from qini.core.errors import InputError
+from qini.data.backend import Backend, Formula
 from qini.data.columns import Column, Origin, sharing_a_mark
 from qini.data.file import File
-from qini.data.names import ARM_ROLES, LABEL_ROLES, find_columns, title
+from qini.data.memory import Memory
+from qini.data.names import find_columns, title
 from qini.data.outcomes import as_events
+from qini.data.roles import role_of
+from qini.data.sample import Sample
 
 if TYPE_CHECKING:
-    from qini.data.engines.census import Census
-    from qini.data.engines.engine import Engine
+    from qini.data.lazy.engine import Engine
 
 MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
 
@@ -38,42 +42,56 @@ def listed(option: str, names: str | Iterable[str], fewest: int = 1) -> Several:
     return several
 
 
+Loaded = tuple[dict[str, Column], Callable[[Sample], Backend[Any]]]
+
+
+def _nothing(_: object) -> list[Any]:
+    return []
+
+
 def read_roles(data: Any, positive: object = None, **roles: str | list[str] | None) -> dict[str, Any]:
     """The columns named for each role, by their titles, in order."""
-    with open_roles(data, roles, engines=False, positive=positive) as given:
-        assert isinstance(given, dict)
+    with load(data, roles, engines=False, positive=positive) as (given, _):
         return given
 
 
 @contextmanager
-def open_roles(
+def load(
     data: Any,
     roles: Mapping[str, str | list[str] | None],
     *,
     engines: bool = True,
-    labels: Collection[str] = (),
     positive: object = None,
-) -> Iterator["dict[str, Column] | Census"]:
-    """As `read_roles`; or, if the rows are to stay in an engine, a census that is yet to be taken.
+    labels: Collection[str] = (),
+    keys: Formula = _nothing,
+    totals: Formula = _nothing,
+) -> Iterator[Loaded]:
+    """Yield the columns to check, and what makes a backend of a sample once it has been checked.
 
-    There, the columns of the roles in `labels` are grouped by, and not summed. If `roles` has the key "id"
-    but no column for it, people are known by their place, so that even an empty row is one. Where
-    `positive` names one of the outcome's two labels, the outcome comes as 1 and 0.
+    If `roles` has the key "id" but no column for it, people are known by their place, so that even an empty
+    row is one. Where `positive` names one of the outcome's two labels, the outcome comes as 1 and 0.
+
+    The rest is what an engine must know before its first pass: the numeric roles that hold `labels` this time,
+    the `keys` that rows will be ranked by, and the `totals` that will be asked for before any tally.
     """
     named = _named(roles)
     names = [name for _, name in named]
-    are_numbers = [role not in {*LABEL_ROLES, *ARM_ROLES} for role, _ in named]
 
-    def census(engine: "Engine", places: list[int], origin: Origin) -> "Census":
-        from qini.data.engines.census import Census
+    def in_engine(engine: "Engine", places: list[int], origin: Origin) -> Loaded:
+        from qini.data.lazy.backend import Lazy
+        from qini.data.lazy.profile import Profile
+        from qini.data.lazy.tidy import Tidy
 
-        return Census(engine, named, places, labels, origin, positive)
+        profile = Profile(Tidy(engine, named, places, labels, origin, positive), keys, totals)
+        return profile.columns(), partial(Lazy, profile)
 
-    def by_title(columns: list[Column]) -> dict[str, Column]:
+    def in_memory(columns: list[Column]) -> Loaded:
         if positive is not None:
-            pairs = zip(columns, named, strict=True)
-            columns = [as_events(own, positive) if role == "outcome" else own for own, (role, _) in pairs]
-        return {column.name: column for column in sharing_a_mark(columns, are_numbers)}
+            columns = [
+                as_events(column, positive) if column.role == "outcome" else column for column in columns
+            ]
+        columns = sharing_a_mark(columns, [role_of(column.role).is_numeric for column in columns])
+        return {column.name: column for column in columns}, Memory
 
     # DuckDB and Narwhals are slow to import, so each waits until it is needed.
     if isinstance(data, str | os.PathLike | File):
@@ -85,18 +103,20 @@ def open_roles(
         by_place = "id" in roles and roles["id"] is None
         with open_file(file if engines else replace(file, in_memory=True), named, by_place) as found:
             if isinstance(found, list):
-                yield by_title(found)
+                yield in_memory(
+                    [replace(column, role=role) for (role, _), column in zip(named, found, strict=True)]
+                )
             else:
                 engine = _engine_of(found.rows)
                 assert engine is not None
-                yield census(engine, list(range(len(names))), found.origin)
+                yield in_engine(engine, list(range(len(names))), found.origin)
     elif not isinstance(data, Mapping) and (engine := _engine_of(data)):
         if not engines:
             raise InputError(f"{_NEEDS_ROWS} Collect the lazy frame first.")
-        yield census(engine, find_columns(names, engine.columns, "the data"), Origin())
+        yield in_engine(engine, find_columns(names, engine.columns, "the data"), Origin())
     else:
         pairs = zip(named, _of_table(data, names), strict=True)
-        yield by_title([Column.of(title(*role), own, verbatim=role[0] in LABEL_ROLES) for role, own in pairs])
+        yield in_memory([Column.in_role(role, given, title(role, name)) for (role, name), given in pairs])
 
 
 def _named(roles: Mapping[str, str | list[str] | None]) -> list[tuple[str, Any]]:
@@ -119,7 +139,7 @@ def _named(roles: Mapping[str, str | list[str] | None]) -> list[tuple[str, Any]]
 
 
 def _engine_of(data: Any) -> "Engine | None":
-    from qini.data.engines.engine import engine_of
+    from qini.data.lazy.engine import engine_of
 
     return engine_of(data)
 

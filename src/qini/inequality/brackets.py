@@ -6,10 +6,10 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array, dot
-from qini.core.errors import InputError, Undefined, within_floats
+from qini.core.errors import InputError, Undefined
 from qini.core.results import Estimate
 from qini.data.counts import check_brackets
-from qini.data.options import check_number
+from qini.data.options import check_amount
 from qini.inequality.grouped import Classes, undefined_table
 from qini.inequality.report import GroupedReport
 
@@ -19,7 +19,6 @@ _HEAVIEST_TAIL = 2.0  # Pareto shape; two brackets alone often suggest a wilder 
 _TAIL_OF_EMPTY_TOP = 3.0
 
 
-@within_floats
 def from_brackets(
     lower: Any, counts: Any, *, means: Any = None, overall_mean: float | None = None
 ) -> GroupedReport:
@@ -33,7 +32,7 @@ def from_brackets(
     """
     limits, shares, known = check_brackets(lower, counts, means)
     if overall_mean is not None:
-        overall_mean = check_number("overall_mean", overall_mean, hint="Give it in the unit of the limits")
+        overall_mean = check_amount("overall_mean", overall_mean, hint="Give it in the unit of the limits")
     try:
         if known is None:
             return _from_counts(limits, shares, overall_mean)

@@ -20,7 +20,9 @@ from qini.inequality.report import Contrast, Difference, Dominance
 MAX_COMPARED = 60  # So many groups are enough for the states of a federation.
 
 _ROUNDING = 1e-12
-_Z_DECILES = NormalDist().inv_cdf(1 - ALPHA / 2 / len(DECILES))  # Bonferroni's, for both sides of each decile.
+_Z_DECILES = NormalDist().inv_cdf(
+    1 - ALPHA / 2 / len(DECILES)
+)  # Bonferroni's, for both sides of each decile.
 # None of these is higher under a higher Lorenz curve.
 _LORENZ_CONSISTENT = ("gini", "theil", "mean_log_deviation", "generalized_entropy", "atkinson", "hoover")
 _UNTESTED = Estimate.undefined("one of the two has no standard error"), 1.0
@@ -87,7 +89,11 @@ class _Pair:
         if min(a.inference.units, b.inference.units) < 2:
             return
         for name, (gap, p_value) in zip(a.measures, function.tests(self._gaps, _ROUNDING**0.5), strict=True):
-            if isinstance(a.measures[name], Linearized) and isinstance(b.measures[name], Linearized) and gap.is_finite:
+            if (
+                isinstance(a.measures[name], Linearized)
+                and isinstance(b.measures[name], Linearized)
+                and gap.is_finite
+            ):
                 self.tests[name] = (gap, p_value) if self._can_be_tested else (gap.without_interval(), 1.0)
 
     def dominance(self) -> Dominance:

@@ -28,7 +28,9 @@ class GroupSplit:
     have none (Shorrocks 1980).
     """
 
-    def __init__(self, whole: DomainStatistics, groups: Sequence[Domain], by_group: Ranked, alpha: float) -> None:
+    def __init__(
+        self, whole: DomainStatistics, groups: Sequence[Domain], by_group: Ranked, alpha: float
+    ) -> None:
         """`by_group` is a tally of the groups' codes, and so holds the last group first."""
         self._whole, self._by_group = whole.domain, by_group
         weights = np.array([group.lorenz.tally.x[-1] for group in groups])
@@ -48,7 +50,9 @@ class GroupSplit:
     def splits(self, inference: Inference, group_means: Sequence[Estimate]) -> dict[str, Split]:
         """Groups that are alike still have different means in a sample, so "between" is too high."""
         estimates, chance = inference.estimates(self.family), self._part_due_to_chance(group_means)
-        within, between, overlap = (estimates.pop(f"gini {part}") for part in ("within", "between", "overlap"))
+        within, between, overlap = (
+            estimates.pop(f"gini {part}") for part in ("within", "between", "overlap")
+        )
         excess = between.value * (1 - math.sqrt(1 - chance))
         splits = {"gini": Split(within, _reaching(between, -excess), _reaching(overlap, excess))}
         for name in dict.fromkeys(part.split()[0] for part in estimates):
@@ -61,7 +65,10 @@ class GroupSplit:
         """Return how much of the variance between the groups' means their own errors could explain."""
         groups, incomes = self._groups, self._whole.lorenz.incomes
         overall = groups.average(groups.y)
-        of_one_row = dot(np.diff(self._whole.lorenz.tally.x), (incomes - overall) ** 2) / self._whole.lorenz.tally.x[-1]
+        of_one_row = (
+            dot(np.diff(self._whole.lorenz.tally.x), (incomes - overall) ** 2)
+            / self._whole.lorenz.tally.x[-1]
+        )
         # A group of one unit shows no error of its own.
         errors = np.array([of_one_row if average.se is None else average.se**2 for average in group_means])
         chance, seen = groups.average(errors * (1 - self._shares)), groups.average((groups.y - overall) ** 2)

@@ -3,12 +3,11 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 
 import numpy as np
 
 from qini.core import tuned
-from qini.core.arrays import Floats
 from qini.core.curves import half_mean_difference
 from qini.core.errors import Undefined, attempt
 from qini.core.inference import Z
@@ -74,14 +73,23 @@ class Domain:
 
     def incomes(self) -> Incomes:
         values = self.lorenz.incomes
-        return Incomes.of(rows_of(values, self.ranked.cells.placement.cell_sums("n")[0]), values[0], values[-1])
+        return Incomes.of(
+            rows_of(values, self.ranked.cells.placement.cell_sums("n")[0]), values[0], values[-1]
+        )
 
     def measures(self, options: Options) -> Family:
         """Return all that depend on the incomes alone, led by their mean."""
         incomes = cache(self.incomes)
-        cuts = sorted({*(1 - top for top in options.top), *(cut for top, bottom in RATIOS.values() for cut in (1 - top, bottom))})
+        cuts = sorted(
+            {
+                *(1 - top for top in options.top),
+                *(cut for top, bottom in RATIOS.values() for cut in (1 - top, bottom)),
+            }
+        )
         fractions = np.array(DECILES + cuts)
-        ordinates = cache(lambda: self.lorenz.ordinates(self.ranked, fractions, np.arange(len(fractions)) < len(DECILES)))
+        ordinates = cache(
+            lambda: self.lorenz.ordinates(self.ranked, fractions, np.arange(len(fractions)) < len(DECILES))
+        )
 
         def index(of: Callable[..., Index], *parameters: float) -> Linearized | float:
             return self._linearized(of(incomes(), *parameters))
@@ -104,7 +112,9 @@ class Domain:
         }
         makers |= {name: partial(ratio, *shares) for name, shares in RATIOS.items()}
         makers |= {f"top {top:g}": partial(lambda top: 1 - below(1 - top), top) for top in options.top}
-        makers |= {f"bottom {cut:g}": partial(lambda at: ordinates()[at], at) for at, cut in enumerate(DECILES)}
+        makers |= {
+            f"bottom {cut:g}": partial(lambda at: ordinates()[at], at) for at, cut in enumerate(DECILES)
+        }
         return self.family(makers)
 
     def concentration(self, by_rank: Ranked) -> Family:
@@ -124,9 +134,15 @@ class Domain:
         if index.terms is None:
             return index.value
         weight = self._weight.value
-        terms = Linearized.of(self.ranked, 0.0, index.terms[None, None], ("n",)).chained(index.value, 1 / weight)
+        terms = Linearized.of(self.ranked, 0.0, index.terms[None, None], ("n",)).chained(
+            index.value, 1 / weight
+        )
         return Linearized.sum(
-            [terms, self._weight.chained(0.0, -index.centre / weight), self.mean.chained(0.0, -index.elasticity / self.mean.value)]
+            [
+                terms,
+                self._weight.chained(0.0, -index.centre / weight),
+                self.mean.chained(0.0, -index.elasticity / self.mean.value),
+            ]
         )
 
 
@@ -170,11 +186,15 @@ class Inference:
         self.has_intervals = self.effective_units >= tuned.MIN_UNITS and domain.rows >= tuned.MIN_ROWS
         self._intervals = cache(self._plain_intervals)
         # Where debts could cancel the total, a share of it could be anything.
-        self.has_sure_mean = domain.lorenz.incomes[0] >= 0 or (self._intervals(led_by_mean.statistics)[0].low or 0) > 0
+        self.has_sure_mean = (
+            domain.lorenz.incomes[0] >= 0 or (self._intervals(led_by_mean.statistics)[0].low or 0) > 0
+        )
 
     def estimates(self, family: Family) -> dict[str, Estimate]:
         estimates = {}
-        for (name, measure), estimate in zip(family.measures.items(), self._intervals(family.statistics), strict=True):
+        for (name, measure), estimate in zip(
+            family.measures.items(), self._intervals(family.statistics), strict=True
+        ):
             if not isinstance(measure, Linearized):
                 estimate = _without_gradient(measure)
             elif not (self.has_intervals and (self.has_sure_mean or name == "mean")):
@@ -184,23 +204,38 @@ class Inference:
 
     def summary(self, statistics: DomainStatistics, options: Options) -> Summary:
         domain, lorenz = self.domain, self.domain.lorenz
-        negative, not_positive = (int(domain.row_counts[lorenz.incomes.searchsorted(0, side)]) for side in ("left", "right"))
+        negative, not_positive = (
+            int(domain.row_counts[lorenz.incomes.searchsorted(0, side)]) for side in ("left", "right")
+        )
         estimates = {
             name: estimate.within(*_range(name, negative > 0))
             for family in statistics.families
             for name, estimate in self.estimates(family).items()
         }
         top, bottom = (
-            {name.removeprefix(side): estimates.pop(name) for name in list(estimates) if name.startswith(side)}
+            {
+                name.removeprefix(side): estimates.pop(name)
+                for name in list(estimates)
+                if name.startswith(side)
+            }
             for side in ("top ", "bottom ")
         )
         for fraction, share in top.items():
-            if float(fraction) * domain.rows < tuned.MIN_ROWS:  # Then it says nothing of the tail that was missed.
+            if (
+                float(fraction) * domain.rows < tuned.MIN_ROWS
+            ):  # Then it says nothing of the tail that was missed.
                 top[fraction] = share.without_interval()
         entropy = normalized = None
         if statistics.entropy is not None:
-            entropy, greatest = self._entropy(statistics.entropy), attempt(partial(indexes.greatest_entropy, options.categories))
-            normalized = _without_gradient(greatest) if isinstance(greatest, Undefined) else entropy.times(1 / greatest)
+            entropy, greatest = (
+                self._entropy(statistics.entropy),
+                attempt(partial(indexes.greatest_entropy, options.categories)),
+            )
+            normalized = (
+                _without_gradient(greatest)
+                if isinstance(greatest, Undefined)
+                else entropy.times(1 / greatest)
+            )
         curve = attempt(lambda: Curve.sampled("lorenz", PICTURE_SHARES, lorenz.shares_below(PICTURE_SHARES)))
         return Summary(
             rows=domain.rows,
@@ -221,7 +256,9 @@ class Inference:
         if self.units < 2:
             return list(map(Estimate.bare, statistics.values.tolist()))
         with np.errstate(all="ignore"):  # A high power of the incomes can overflow.
-            estimates = self._moments.variance_function(statistics, tuned.INEQUALITY).intervals(statistics.values)
+            estimates = self._moments.variance_function(statistics, tuned.INEQUALITY).intervals(
+                statistics.values
+            )
         return [found if found.is_finite else Estimate.bare(found.value) for found in estimates]
 
     def _entropy(self, statistic: Linearized) -> Estimate:

@@ -112,7 +112,13 @@ class _Plan:
 
     @classmethod
     def of(
-        cls, survey: Backend[Vector], values: list[str], sources: list[str], alpha: float, epsilon: float, top: list[float]
+        cls,
+        survey: Backend[Vector],
+        values: list[str],
+        sources: list[str],
+        alpha: float,
+        epsilon: float,
+        top: list[float],
     ) -> "_Plan":
         survey.check_clusters()
         sample, labels, codes = survey.sample, {"by": list[str](), "category": list[str]()}, {}
@@ -121,7 +127,9 @@ class _Plan:
             for column in sample.all(role):
                 labels[role], of_entries = column.categories()
                 if role == "by" and len(labels[role]) > MAX_GROUPS:
-                    raise InputError(f"{column.name} has {len(labels[role]):,} groups. Merge them into at most {MAX_GROUPS:,}.")
+                    raise InputError(
+                        f"{column.name} has {len(labels[role]):,} groups. Merge them into at most {MAX_GROUPS:,}."
+                    )
                 codes[role] = survey.labelled(column, of_entries)
         by, rankings = codes.get("by"), dict[TallyName, Ranking[Vector]]()
         for name, amount in zip(values, amounts, strict=True):
@@ -138,7 +146,9 @@ class _Plan:
         for name, part in zip(sources, parts, strict=True):
             rows = Rows({"y": part}, survey.weight)
             rankings[name, "source"], rankings[name, "value"] = Ranking(rows, None), Ranking(rows, amounts[0])
-        return cls(rankings, values, sources, labels["by"], Options(alpha, epsilon, top, len(labels["category"])))
+        return cls(
+            rankings, values, sources, labels["by"], Options(alpha, epsilon, top, len(labels["category"]))
+        )
 
 
 @dataclass(frozen=True)
@@ -153,7 +163,9 @@ class _Estimates:
     def of(cls, plan: _Plan, tallies: dict[TallyName, Ranked]) -> "_Estimates":
         def measured(name: str, group: int | None = None) -> DomainStatistics:
             found = (tallies.get((name, key)) for key in (None, "rank_by", "category"))
-            by_value, by_rank, by_label = (tally if tally is None or group is None else tally.domains[group] for tally in found)
+            by_value, by_rank, by_label = (
+                tally if tally is None or group is None else tally.domains[group] for tally in found
+            )
             assert by_value is not None
             domain = Domain(by_value)
             return DomainStatistics(
@@ -196,7 +208,9 @@ class _Estimates:
         return statistics
 
 
-def _report(settings: Settings, sample: Sample, options: Options, estimates: _Estimates, moments: Moments) -> Report:
+def _report(
+    settings: Settings, sample: Sample, options: Options, estimates: _Estimates, moments: Moments
+) -> Report:
     inferences = {}
 
     def summary(statistics: DomainStatistics) -> Summary:
@@ -224,7 +238,8 @@ def _report(settings: Settings, sample: Sample, options: Options, estimates: _Es
         groups=groups or None,
         columns=columns if len(columns) > 1 else None,
         comparisons=contrasts(compared, moments) if compared else None,
-        decomposition=estimates.split and estimates.split.splits(whole, [group.mean for group in groups.values()]),
+        decomposition=estimates.split
+        and estimates.split.splits(whole, [group.mean for group in groups.values()]),
         sources=sources or None,
         binned=binned,
     )
@@ -235,7 +250,14 @@ def _binning_errors(
 ) -> Iterator[tuple[str, Binned]]:
     """Yield each column that an engine put in bins, with how far they can move a Gini or a concentration."""
     figures: list[tuple[str, Domain, Estimate, str | None, Ranked | None, Estimate | None]] = [
-        (name, estimates.columns[name].domain, column.gini, settings.rank_by, estimates.by_rank.get(name), column.concentration_index)
+        (
+            name,
+            estimates.columns[name].domain,
+            column.gini,
+            settings.rank_by,
+            estimates.by_rank.get(name),
+            column.concentration_index,
+        )
         for name, column in columns.items()
     ]
     figures += [
@@ -247,4 +269,7 @@ def _binning_errors(
         if bins is not None and gini.reason is None:
             yield name, Binned.of(len(bins.shares), bins.width_error() / size, gini)
         if by_rank and by_rank.bins and concentration and concentration.reason is None:
-            yield str(ranker), Binned.of(len(by_rank.bins.shares), binning_error(by_rank) / size, concentration)
+            yield (
+                str(ranker),
+                Binned.of(len(by_rank.bins.shares), binning_error(by_rank) / size, concentration),
+            )

@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array, dot
+from qini.core.curves import CUMULATIVE, area
 from qini.core.errors import Undefined
 from qini.core.results import Curve, Estimate
-from qini.core.tally import Rows
+from qini.core.tally import rows_of, tally_rising
 from qini.data.counts import check_groups
 from qini.inequality.lorenz import Lorenz
 from qini.inequality.report import GroupedReport
@@ -23,9 +24,11 @@ class Classes:
 
     @classmethod
     def of(cls, sizes: Array, means: Array) -> "Classes":
-        rows = Rows(means[sizes > 0], sizes[sizes > 0], np.zeros(np.count_nonzero(sizes), np.uint8), arms=1)
-        lorenz = Lorenz.of(rows)
-        return cls(lorenz.curve(), lorenz.gini_value())
+        rows = rows_of(means[sizes > 0], sizes[sizes > 0])
+        tally, rising, ends = tally_rising(rows)
+        lorenz = Lorenz(tally, rising.y[ends])
+        curve = Curve("lorenz", *lorenz.points(), lorenz.incomes)
+        return cls(curve, -2 * area([tally], CUMULATIVE)[0] * tally.x[-1] / lorenz.total)
 
 
 def undefined_table(rows: int, reason: Undefined) -> GroupedReport:

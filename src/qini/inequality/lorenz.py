@@ -50,7 +50,10 @@ class Lorenz:
         tied = np.array([counts[place + 1] - counts[place] for place in group.tolist()])
         reached, before = self.incomes[group], self.incomes[np.maximum(group - 1, 0)]
         quantiles = np.where(is_smoothed, before + np.minimum(1, part * tied) * (reached - before), reached)
-        heights, points = self.shares_below(fractions), np.array(sorted({0, *group.tolist(), self.tally.groups}))
+        heights, points = (
+            self.shares_below(fractions),
+            np.array(sorted({0, *group.tolist(), self.tally.groups})),
+        )
         is_below = points[:-1] < group[:, None]
         table = [quantiles[:, None] * (fractions[:, None] - is_below), is_below - heights[:, None]]
         return Linearized.of(ranked.merged(points), heights, np.stack(table, axis=1)[:, :, None] / self.total)

@@ -44,13 +44,15 @@ def gini(
     if correction is None:
         return value
     weights = rows.weight
-    return value * sample_correction(1 / rows.size() if weights is None else dot(weights, weights) / weights.sum() ** 2)
+    return value * sample_correction(
+        1 / rows.size() if weights is None else dot(weights, weights) / weights.sum() ** 2
+    )
 
 
 @nan_curve_if_undefined
 def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The share of the total held by each bottom share of people."""
-    lorenz = _lorenz(values, weight)
+    lorenz = _lorenz(values, weight, keeps_unit=True)
     tally, total = lorenz.tally, lorenz.total
     value = max(0.0, -2 * area(tally.blocks(), CUMULATIVE)[0] * tally.x[-1] / total) * (tally.groups > 1)
     return Curve("lorenz", *_divided(lorenz, total), lorenz.incomes, float(value))
@@ -58,7 +60,7 @@ def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
 
 def generalized_lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The Lorenz curve times the mean."""
-    lorenz = _lorenz(values, weight)
+    lorenz = _lorenz(values, weight, keeps_unit=True)
     return Curve("generalized_lorenz", *_divided(lorenz, lorenz.tally.x[-1]), lorenz.incomes)
 
 
@@ -115,7 +117,7 @@ def top_share(values: Any, *, share: float = 0.1, weight: Any = None) -> float:
 def concentration_index(values: Any, rank_by: Any, *, weight: Any = None) -> float:
     """The Gini of `values` with people ordered by `rank_by`. Negative if the low-ranked hold more."""
     sample = Sample.of_arguments(weight, values=values, rank_by=rank_by)
-    rows = rows_of(sample.required("values").amounts(), sample.weight)
+    rows = rows_of(sample.required("values").rescaled()[0], sample.weight)
     difference, mean = concentration(sample.required("rank_by").numbers().values, rows)
     return difference / check_mean(mean, rows.y.min())
 
@@ -142,11 +144,12 @@ def entropy(
     )
 
 
-def _checked(values: Any, weight: Any) -> tuple[Rows[Floats], tuple[float, float]]:
+def _checked(values: Any, weight: Any, keeps_unit: bool = False) -> tuple[Rows[Floats], tuple[float, float]]:
     """Return the rows, and their least and greatest value."""
     sample = Sample.of_arguments(weight, values=values)
     column = sample.required("values").numbers()
-    return rows_of(column.amounts(), sample.weight), column.extent
+    incomes, unit = (column.amounts(), 1.0) if keeps_unit else column.rescaled()
+    return rows_of(incomes, sample.weight), (column.extent[0] / unit, column.extent[1] / unit)
 
 
 def _incomes(values: Any, weight: Any) -> Incomes:
@@ -154,8 +157,8 @@ def _incomes(values: Any, weight: Any) -> Incomes:
     return Incomes.of(rows, least, most, keeps_terms=False)
 
 
-def _lorenz(values: Any, weight: Any) -> Lorenz:
-    given = _checked(values, weight)[0]
+def _lorenz(values: Any, weight: Any, keeps_unit: bool = False) -> Lorenz:
+    given = _checked(values, weight, keeps_unit)[0]
     tally, rows, ends = tally_rising(given)
     incomes = rows.y if tally.groups == len(ends) else rows.y[ends]
     # Values that were in order already may still be the user's own, and a curve must not share those.

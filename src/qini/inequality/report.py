@@ -4,9 +4,9 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from qini.core.design import FEWEST_UNITS
-from qini.core.intervals import ALPHA
+from qini.core.inference import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
+from qini.core.tuned import MIN_UNITS
 
 # Whose Lorenz curve is the higher, that is, the more equal.
 Dominance = Literal["a", "b", "cross", "neither"]
@@ -40,7 +40,7 @@ class Summary:
     @property
     def has_too_few_units(self) -> bool:
         """Whether so few rows or clusters carry the weight or the total that no interval is given."""
-        return self.effective_units < FEWEST_UNITS
+        return self.effective_units < MIN_UNITS
 
     @property
     def total_may_be_zero(self) -> bool:

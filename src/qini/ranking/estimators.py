@@ -75,7 +75,11 @@ class ModelStatistics:
     @cached_property
     def ginis(self) -> Linearized:
         """The Gini, and the raw one if it is defined. As one family they share a walk over the rows."""
-        return self.gini if isinstance(self.raw_gini, Undefined) else Linearized.stack([self.gini, self.raw_gini])
+        return (
+            self.gini
+            if isinstance(self.raw_gini, Undefined)
+            else Linearized.stack([self.gini, self.raw_gini])
+        )
 
     @classmethod
     def of(cls, ranked: Ranked, outcomes: Outcomes) -> "ModelStatistics":
@@ -89,7 +93,9 @@ class ModelStatistics:
             people = average.value * true_rate + (1 - average.value) * false_rate
             ks = greatest_separation(tally.blocks(), tally.x[-1] - tally["y"][-1], tally["y"][-1])
             roc = Curve("roc", false_rate, true_rate, np.empty(0))
-            return cls(gini, gini * (1 - average), ks, Curve.sampled("gains", people, true_rate), roc, binning)
+            return cls(
+                gini, gini * (1 - average), ks, Curve.sampled("gains", people, true_rate), roc, binning
+            )
         raw, held = attempt(lambda: over_mean(difference, average)), tops["y"] + average.value * tops.x
         has_total = isinstance(raw, Linearized) and held[-1] > 0
         gains = Curve.sampled("gains", tops.x / tops.x[-1], held / held[-1]) if has_total else None
@@ -110,7 +116,9 @@ def per_premium(losses: Rows[Vector], premium: Vector) -> Rows[Vector]:
     return Rows({"y": losses.y / premium}, premium if losses.weight is None else premium * losses.weight)
 
 
-def with_classes_balanced(rows: Rows[Vector], others: float, events: float) -> tuple[Rows[Vector], tuple[float, float]]:
+def with_classes_balanced(
+    rows: Rows[Vector], others: float, events: float
+) -> tuple[Rows[Vector], tuple[float, float]]:
     """Make a very light class as heavy as the other, given both weights, and return the factors too.
 
     No measure that is relative to a perfect ranking depends on a class's total weight.

@@ -10,7 +10,7 @@ from typing import Any, Generic
 import numpy as np
 
 from qini.core import tuned
-from qini.core.arrays import Mask, Vector
+from qini.core.arrays import Vector
 from qini.core.corrections import InfluenceCorrection
 from qini.core.errors import InputError, Undefined, attempt
 from qini.core.inference import ALPHA, Test, VarianceFunction, Z, comparisons
@@ -84,7 +84,11 @@ def evaluate(
         },
     )
     columns, has_labels = {"outcome": outcome, "score": scores, **roles}, positive is not None
-    ahead = {"labels": ["outcome"], "keys": _keys} if has_labels else {"keys": _keys_and_outcome, "totals": _outcome}
+    ahead = (
+        {"labels": ["outcome"], "keys": _keys}
+        if has_labels
+        else {"keys": _keys_and_outcome, "totals": _outcome}
+    )
 
     with load(data, columns, engines=exposure is None, **ahead) as (given, backend_of):
         ranked = _RankedOutcome.of(Sample.checked(given, drop_missing=drop_missing), backend_of, positive)
@@ -99,7 +103,9 @@ def _outcome(numbers: Callable[[str], list[Vector]]) -> list[Vector]:
 
 
 def _keys(numbers: Callable[[str], list[Vector]]) -> list[Vector]:
-    return numbers("score") + [score / premium for premium in numbers("premium") for score in numbers("score")]
+    return numbers("score") + [
+        score / premium for premium in numbers("premium") for score in numbers("score")
+    ]
 
 
 def _keys_and_outcome(numbers: Callable[[str], list[Vector]]) -> list[Vector]:
@@ -122,7 +128,10 @@ class _RankedOutcome(Generic[Vector]):
     ) -> "_RankedOutcome[Vector]":
         has_exposure = sample.column("exposure") is not None
         column = rate_per_exposure(sample) if has_exposure else sample.required("outcome")
-        data, checked = backend_of(sample), column.amounts() if has_exposure else outcome_of_report(column, positive)
+        data, checked = (
+            backend_of(sample),
+            column.amounts() if has_exposure else outcome_of_report(column, positive),
+        )
         data.check_clusters()
         y = data.vector(column, checked) if positive is None else data.labelled(column, checked)
         rows, responses = Rows({"y": y}, data.weight, None, checked.dtype == bool), sample.count(checked != 0)
@@ -131,11 +140,15 @@ class _RankedOutcome(Generic[Vector]):
             if rows.weight is not None:
                 relative, factors = with_classes_balanced(rows, *map(data.weight_of, (~checked, checked)))
             are_alike = responses in (0, sample.count())
-            return cls(data, rows, relative, lambda ranked: Outcomes.of_events(ranked, factors, are_alike), responses)
+            return cls(
+                data, rows, relative, lambda ranked: Outcomes.of_events(ranked, factors, are_alike), responses
+            )
         weight, total = data.totals(_outcome)
         centre, (least, most) = total / weight, column.numbers().extent
         relative = Rows({"y": y - centre}, data.weight)
-        return cls(data, rows, relative, lambda ranked: Outcomes.of_amounts(ranked, centre, least, most), responses)
+        return cls(
+            data, rows, relative, lambda ranked: Outcomes.of_amounts(ranked, centre, least, most), responses
+        )
 
     @property
     def rarer_class(self) -> int:
@@ -169,7 +182,9 @@ class _Estimates:
     ordered: dict[str, tuple[Linearized | Undefined, Curve | None]]
 
     @classmethod
-    def of(cls, scores: list[str], outcome: _RankedOutcome[Vector], tallies: Iterator[Ranked]) -> "_Estimates":
+    def of(
+        cls, scores: list[str], outcome: _RankedOutcome[Vector], tallies: Iterator[Ranked]
+    ) -> "_Estimates":
         ranked, is_binary = next(tallies), outcome.rows.is_binary
         estimates = cls(outcome.outcomes_of(ranked), None if is_binary else ranked.bins, {}, {})
         for name in scores:
@@ -243,7 +258,9 @@ class _Inference:
         return replace(function, df=np.full(len(function.df), self.effective_units - 1))
 
 
-def _report(settings: Settings, outcome: _RankedOutcome[Any], estimates: _Estimates, inference: _Inference) -> Report:
+def _report(
+    settings: Settings, outcome: _RankedOutcome[Any], estimates: _Estimates, inference: _Inference
+) -> Report:
     sample, defined = outcome.data.sample, estimates.defined
     models = {name: _model(name, estimates, inference) for name in estimates.models}
     undefined = Estimate.undefined("the Gini is undefined"), 1.0
@@ -251,10 +268,14 @@ def _report(settings: Settings, outcome: _RankedOutcome[Any], estimates: _Estima
     pairs = comparisons(tests | inference.tests({name: model.gini for name, model in defined.items()}))
     best = max(defined, key=lambda name: defined[name].gini.value, default=None)
     backwards = [name for name, model in models.items() if (model.gini.high or 0) < 0]
-    rivals = [name for name in backwards if best and name != best and _might_match(models[name], models[best])]
+    rivals = [
+        name for name in backwards if best and name != best and _might_match(models[name], models[best])
+    ]
     is_shown_best = all(pair.p_value < ALPHA for pair in pairs if best in (pair.a, pair.b))
 
-    binned = {name: Binned.of(*model.binning, models[name].gini) for name, model in defined.items() if model.binning}
+    binned = {
+        name: Binned.of(*model.binning, models[name].gini) for name, model in defined.items() if model.binning
+    }
     if (bins := estimates.outcome_bins) and isinstance(perfect := estimates.outcomes.perfect, Linearized):
         surest = min((model.gini for model in models.values()), key=lambda gini: gini.se or math.inf)
         binned[settings.outcome] = Binned.of(len(bins.shares), bins.width_error() / perfect.value, surest)
@@ -280,12 +301,20 @@ def _model(name: str, estimates: _Estimates, inference: _Inference) -> Model:
     model, (statistic, curve) = estimates.models[name], estimates.ordered.get(name, (None, None))
     ordered = None
     if statistic is not None:
-        ordered = Estimate.undefined(str(statistic)) if isinstance(statistic, Undefined) else inference.estimate(statistic)
+        ordered = (
+            Estimate.undefined(str(statistic))
+            if isinstance(statistic, Undefined)
+            else inference.estimate(statistic)
+        )
     if isinstance(model, Undefined):
         undefined = Estimate.undefined(str(model))
         return Model(undefined, undefined, undefined, undefined, ordered, None, curve, None)
     gini = inference.estimate(model.ginis, is_normalized=True).within(-1, 1)
-    raw = Estimate.undefined(str(model.raw_gini)) if len(model.ginis) == 1 else inference.estimate(model.ginis, 1)
+    raw = (
+        Estimate.undefined(str(model.raw_gini))
+        if len(model.ginis) == 1
+        else inference.estimate(model.ginis, 1)
+    )
     if model.ks is None:
         return Model(gini, raw, _NOT_EVENTS, _NOT_EVENTS, ordered, model.gains_curve, curve, None)
     auc, ks = gini.times(0.5, plus=0.5), Estimate.bare(model.ks)

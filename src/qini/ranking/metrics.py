@@ -67,7 +67,9 @@ def ordered_gini(loss: Any, score: Any, premium: Any, *, weight: Any = None) -> 
     All three are amounts per policy; or all are rates, with exposures for `weight`.
     """
     relativities, rows = _priced(loss, score, premium, weight)
-    area_value, last = area(SortOrder.of(relativities).with_ties_within(SAME_RELATIVITY).blocks(rows), CUMULATIVE)
+    area_value, last = area(
+        SortOrder.of(relativities).with_ties_within(SAME_RELATIVITY).blocks(rows), CUMULATIVE
+    )
     return 2 * area_value * float(last.x[0]) / check_total(float(last["y"][0]))
 
 

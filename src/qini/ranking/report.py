@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass, field
 
-from qini.core.design import FEWEST_UNITS
-from qini.core.intervals import ALPHA
+from qini.core.inference import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
+from qini.core.tuned import MIN_UNITS
 
 _MAX_PLAUSIBLE_GINI = 0.999
 
@@ -75,7 +75,7 @@ class Report(Result):
     @property
     def has_too_few_units(self) -> bool:
         """Whether so few rows or clusters carry the outcome that no interval is given."""
-        return self.effective_units < FEWEST_UNITS
+        return self.effective_units < MIN_UNITS
 
     @staticmethod
     def is_significant(pair: Comparison) -> bool:

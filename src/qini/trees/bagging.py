@@ -9,8 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import nnls
 
-from qini.core.arrays import Array, blocks
-from qini.core.threads import in_threads
+from qini.core.arrays import Array, blocks, in_threads
 from qini.trees.growing import Grower
 from qini.trees.nodes import Trees
 from qini.trees.training import Training

@@ -9,8 +9,7 @@ from unicodedata import normalize
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array
-from qini.core.threads import in_threads
+from qini.core.arrays import BLOCK, Array, in_threads
 from qini.data.cells import MISSING_WORDS, YES_NO, YES_NO_PAIRS, Label, as_label, as_name
 from qini.data.columns import Column
 from qini.data.dates import days_of, is_date

@@ -4,8 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks
-from qini.core.threads import in_threads
+from qini.core.arrays import Array, blocks, in_threads
 from qini.trees.compiled import compiled
 
 # A row goes to `child` if its bin's bit is set in `left`, and else to the node after that.

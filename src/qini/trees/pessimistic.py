@@ -6,12 +6,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, in_threads, threads_for
 from qini.core.curve import area
 from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.sort import sort_rows
 from qini.core.tally import Tally, blocks_in_order
-from qini.core.threads import in_threads, threads_for
 from qini.data.experiment import check_experiment
 from qini.data.options import check_choice, check_number, check_whole
 from qini.trees.options import generator

@@ -14,9 +14,9 @@ from qini.uplift.metrics import (
 )
 from qini.uplift.offer_decision import OffersDecision
 from qini.uplift.offers import OffersReport, evaluate_offers
+from qini.uplift.power import SampleSize, plan
 from qini.uplift.reference import reference_population
 from qini.uplift.report import Decision, Model, Plan, Report
-from qini.uplift.power import SampleSize, plan
 
 __all__ = [
     "Decision",

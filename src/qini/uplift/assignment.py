@@ -7,12 +7,11 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Array
-from qini.core.errors import InputError, within_floats
+from qini.core.errors import InputError
 from qini.core.results import FORMAT, Result
-from qini.data.names import title
 from qini.data.offers import Menu, menu_roles
 from qini.data.options import check_whole
-from qini.data.records import Records
+from qini.data.sample import Sample
 from qini.data.tables import read_roles
 from qini.uplift.policy import SCORE, Policy, which_plan
 from qini.uplift.shift import refuse_shift
@@ -35,7 +34,7 @@ class Request:
 @dataclass(frozen=True)
 class Assignment:
     assigned: Array
-    records: Records  # the columns that were read
+    sample: Sample  # the columns that were read
     planned_share: float | None  # that the same threshold took in the experiment, if one was used
 
 
@@ -81,7 +80,6 @@ def assign(
     return apply_decision(report, data, request).assigned
 
 
-@within_floats
 def apply_decision(decided: Result | Mapping[str, Any] | Policy, data: Any, request: Request) -> Assignment:
     check_whole("seed", request.seed, 0, 2**128 - 1)
     if isinstance(decided, Policy):
@@ -98,7 +96,7 @@ def apply_decision(decided: Result | Mapping[str, Any] | Policy, data: Any, requ
                 assignment = _one_treatment(policy, next(iter(stored["models"])), data, request)
         except (KeyError, TypeError, StopIteration) as error:
             raise InputError("report is not a whole result of `qini uplift` or `qini offers`.") from error
-    if (ids := assignment.records.sample.column("id")) is not None and ids.has_repeats():
+    if (ids := assignment.sample.column("id")) is not None and ids.has_repeats():
         codes = ids.codes()
         raise ids.error(
             np.bincount(codes)[codes] > 1, "a repeated identifier", "Give one row for each person"
@@ -123,17 +121,17 @@ def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) 
         raise InputError("budget and whole_budget go with a report on several offers. Leave them out.")
     cut = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
     if cut.model is None or cut.threshold is None:
-        records = Records.of(read_roles(data, score=None if request.id else any_score, id=request.id))
-        return Assignment(np.full(len(records), cut.share == 1), records, None)
+        sample = Sample.checked(read_roles(data, score=None if request.id else any_score, id=request.id))
+        return Assignment(np.full(sample.count(), cut.share == 1), sample, None)
 
-    records = Records.of(read_roles(data, score=cut.model, id=request.id))
-    column = records.sample.required("score").numbers()
+    sample = Sample.checked(read_roles(data, score=cut.model, id=request.id))
+    column = sample.required("score").numbers()
     if not request.allow_shift and cut.model in policy.score_percentiles:
         refuse_shift(column.name, column.values, policy.score_percentiles[cut.model])
     score, threshold = _alike(column.values, cut.threshold)
     part = cut.treated_at_threshold or 0.0
     return Assignment(
-        _above(score, threshold, part, np.arange(len(score)), records, request.seed), records, cut.share
+        _above(score, threshold, part, np.arange(len(score)), sample, request.seed), sample, cut.share
     )
 
 
@@ -163,30 +161,30 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
         raise InputError("This report was stored with no verdict. Evaluate the offers again.")
 
     terms = stored["scores"], stored["costs"], stored["value"]
-    records = Records.of(read_roles(data, **menu_roles(*terms), id=request.id))
+    sample = Sample.checked(read_roles(data, **menu_roles(*terms), id=request.id))
     labels = np.array(["", *stored["scores"]])
     if plan is None:
-        return Assignment(labels[np.zeros(len(records), np.uint8)], records, None)
+        return Assignment(labels[np.zeros(sample.count(), np.uint8)], sample, None)
     for name, known in ({} if request.allow_shift else stored.get("score_percentiles", {})).items():
-        column = records.numbers(title("score", name))
+        column = sample.named("score", name).numbers()
         refuse_shift(column.name, column.values, known)
-    menu = Menu.of(records.sample, *terms)
+    menu = Menu.of(sample, *terms)
     steps = Steps.of(menu.rewards, menu.costs)
     taken = _above(
-        steps.priority, plan["threshold"], plan["taken_at_threshold"], steps.row, records, request.seed
+        steps.priority, plan["threshold"], plan["taken_at_threshold"], steps.row, sample, request.seed
     )
     spend, budget = float(steps.cost[taken].sum()), allocation["budget"]
     if spend > 1.05 * budget + 3 * float(steps.cost[taken] @ steps.cost[taken]) ** 0.5:
         raise InputError(
             f"These people would cost {spend:,.6g}, but the budget is {budget:,.6g}. Evaluate the offers "
-            f"with audience={len(records)} (--audience), and check that the scores are on the same scale."
+            f"with audience={sample.count()} (--audience), and check that the scores are on the same scale."
         )
     # Priorities fall along a row's steps, so the last one taken has the least.
-    least = np.full(len(records), np.inf)
+    least = np.full(sample.count(), np.inf)
     np.minimum.at(least, steps.row[taken], steps.priority[taken])
-    last, offer = taken & (steps.priority == least[steps.row]), np.zeros(len(records), np.uint8)
+    last, offer = taken & (steps.priority == least[steps.row]), np.zeros(sample.count(), np.uint8)
     offer[steps.row[last]] = steps.offer[last]
-    return Assignment(labels[offer], records, min(sum(plan["shares"].values()), 1.0))
+    return Assignment(labels[offer], sample, min(sum(plan["shares"].values()), 1.0))
 
 
 def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
@@ -203,10 +201,10 @@ def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
     return nearest
 
 
-def _above(key: Array, threshold: float, part: float, rows: Array, records: Records, seed: int) -> Array:
+def _above(key: Array, threshold: float, part: float, rows: Array, sample: Sample, seed: int) -> Array:
     """Keys above the threshold, and `part` of those at it, by lot."""
     chosen, tied = key > threshold, np.flatnonzero(key == threshold)
-    if len(tied) and (ids := records.sample.column("id")) is not None:
+    if len(tied) and (ids := sample.column("id")) is not None:
         tied = tied[np.argsort(rows[tied])]  # a row has at most one key at the threshold
         is_tied = np.bincount(rows[tied], minlength=len(ids)) > 0
         tied = tied[np.argsort(ids.take(is_tied).coded().codes())]

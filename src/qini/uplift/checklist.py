@@ -48,8 +48,12 @@ def checklist(bands: Bands, usable: Mask, moments: Moments) -> dict[str, Check]:
 
 def against_training(training: tuple[Linearized, Moments], validation: tuple[Linearized, Moments]) -> Check:
     """Compare the Qini areas of two sets of rows, which are taken to be independent."""
-    before, after = (moments.variance_function(area, tuned.QINI_AREA) for area, moments in (training, validation))
-    function = VarianceFunction.of(before.variance + after.variance, before.offset + after.offset, 0.0, np.minimum(before.df, after.df))
+    before, after = (
+        moments.variance_function(area, tuned.QINI_AREA) for area, moments in (training, validation)
+    )
+    function = VarianceFunction.of(
+        before.variance + after.variance, before.offset + after.offset, 0.0, np.minimum(before.df, after.df)
+    )
     gap = training[0].values - validation[0].values
     (estimate,), (p,) = function.intervals(gap), function.p_values(gap)
     if p >= ALPHA:

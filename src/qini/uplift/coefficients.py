@@ -37,7 +37,12 @@ def _qini(tally: Tally) -> Floats:
 
 def _qini_derivatives(tally: Tally) -> dict[str, Floats | float]:
     control_mean, ratio = (_per(tally[column], tally["n_control"]) for column in ("y_control", "n_treated"))
-    return {"n_control": control_mean * ratio, "n_treated": -control_mean, "y_control": -ratio, "y_treated": 1.0}
+    return {
+        "n_control": control_mean * ratio,
+        "n_treated": -control_mean,
+        "y_control": -ratio,
+        "y_treated": 1.0,
+    }
 
 
 def mean_uplift(tally: Tally) -> Floats:
@@ -46,7 +51,9 @@ def mean_uplift(tally: Tally) -> Floats:
 
 def _uplift_derivatives(tally: Tally) -> dict[str, Floats | float]:
     per_control, per_treated = _per(tally.x, tally["n_control"]), _per(tally.x, tally["n_treated"])
-    control_mean, treated_mean = (_per(tally[f"y_{arm}"], tally[f"n_{arm}"]) for arm in ("control", "treated"))
+    control_mean, treated_mean = (
+        _per(tally[f"y_{arm}"], tally[f"n_{arm}"]) for arm in ("control", "treated")
+    )
     return {
         "n_control": treated_mean - control_mean + per_control * control_mean,
         "n_treated": treated_mean - control_mean - per_treated * treated_mean,
@@ -94,7 +101,9 @@ def _ideal_area(totals: Tally, formula: CurveFormula, places: list[list[int]]) -
     value = area([ideal], formula)[0]
     if value <= _ROUNDING * sum(responders) / sum(weights):
         raise Undefined(
-            "even a ranking that knew every outcome would enclose no area" if any(responders) else "nobody responded"
+            "even a ranking that knew every outcome would enclose no area"
+            if any(responders)
+            else "nobody responded"
         )
 
     def gradient() -> Floats:
@@ -187,7 +196,9 @@ class Divisors:
                 undefined[name] = Estimate.undefined(str(reason))
         values = np.array([divisor.value for divisor in defined.values()])
         gradients = np.array([divisor.gradient() for divisor in defined.values()])
-        return cls(list(defined), Linearized.of(curves.totals, values, gradients) if defined else None, undefined)
+        return cls(
+            list(defined), Linearized.of(curves.totals, values, gradients) if defined else None, undefined
+        )
 
 
 @dataclass(frozen=True)
@@ -199,9 +210,15 @@ class Coefficients:
 
     @classmethod
     def of(cls, curves: Ranked, divisors: Divisors) -> "Coefficients":
-        areas = {formula: area_of(curves, name, formula) for name, formula in (("qini", QINI), ("uplift", UPLIFT)) if name in curves.integrals}
+        areas = {
+            formula: area_of(curves, name, formula)
+            for name, formula in (("qini", QINI), ("uplift", UPLIFT))
+            if name in curves.integrals
+        }
         tops = [areas[CONVENTIONS[name].formula] for name in divisors.defined]
-        return cls(areas, divisors, None if divisors.family is None else Linearized.stack(tops) + divisors.family)
+        return cls(
+            areas, divisors, None if divisors.family is None else Linearized.stack(tops) + divisors.family
+        )
 
     def declare(self, statistics: Statistics) -> None:
         statistics.alone += self.areas.values()
@@ -212,13 +229,18 @@ class Coefficients:
     def estimates(self, moments: Moments) -> tuple[dict[str, Estimate], float]:
         """Return each convention's coefficient, and the p-value of the Qini area against a random ranking."""
         of_areas = {
-            formula: moments.variance_function(statistic, tuned.QINI_AREA if formula is QINI else tuned.UPLIFT)
+            formula: moments.variance_function(
+                statistic, tuned.QINI_AREA if formula is QINI else tuned.UPLIFT
+            )
             for formula, statistic in self.areas.items()
         }
         qini, bottoms = self.areas[QINI].values, self.divisors.family
         estimates = self.divisors.undefined | {"unscaled": of_areas[QINI].intervals(qini)[0]}
         if bottoms is not None and self.sums is not None:
-            of_bottoms, of_sums = moments.variance_function(bottoms, tuned.UPLIFT), moments.variance(self.sums)
+            of_bottoms, of_sums = (
+                moments.variance_function(bottoms, tuned.UPLIFT),
+                moments.variance(self.sums),
+            )
             for place, name in enumerate(self.divisors.defined):
                 formula, of_bottom = CONVENTIONS[name].formula, of_bottoms[place : place + 1]
                 covariance = float(of_sums[place] - of_areas[formula].variance[0] - of_bottom.variance[0]) / 2

@@ -30,18 +30,30 @@ _AT_ONE_VOLUME = {
 
 def gains_at_share(models: dict[str, CutOffs], share: float | None) -> dict[str, Linearized]:
     """Return each model's gain at a stated volume, by which they are compared."""
-    return {name: model.gains[int(model.shares.searchsorted(share))] for name, model in models.items() if share}
+    return {
+        name: model.gains[int(model.shares.searchsorted(share))] for name, model in models.items() if share
+    }
 
 
 class PolicySelection:
     """The plans of all models, priced in the user's terms."""
 
-    def __init__(self, models: dict[str, CutOffs], moments: Moments, terms: Terms, rows: int, fault: str | None) -> None:
+    def __init__(
+        self, models: dict[str, CutOffs], moments: Moments, terms: Terms, rows: int, fault: str | None
+    ) -> None:
         """`fault` is why the arms cannot be compared, if they cannot."""
-        self._models, self._moments, self._terms, self._rows, self._fault = models, moments, terms, rows, fault
+        self._models, self._moments, self._terms, self._rows, self._fault = (
+            models,
+            moments,
+            terms,
+            rows,
+            fault,
+        )
         # Plans are in outcomes for each member of the audience, so a cost is the uplift that breaks even.
         self._cost, self._money = terms.break_even, terms.audience * (terms.value or 1)
-        self._usable = {name: has_both_arms(model.gains, model.shares, moments) for name, model in models.items()}
+        self._usable = {
+            name: has_both_arms(model.gains, model.shares, moments) for name, model in models.items()
+        }
         self._names, self._proof = _side_by_side(models, self._usable, moments, terms.share)
         self._plans = plans = self._proof.plans
         self._profits = profits = plans.gains - self._cost * plans.shares
@@ -76,7 +88,9 @@ class PolicySelection:
         best, pays = self._plan(self._best), bool(plans.best_bets(costs, plans.tried)[1][0])
         verdict, proven = (found.item() for found in self._proof.verdicts(costs))
         expected = plans.expected - self._cost * plans.shares
-        leads = self._proof.over_everyone.around(self._profits - self._profits[EVERYONE], expected - expected[EVERYONE])
+        leads = self._proof.over_everyone.around(
+            self._profits - self._profits[EVERYONE], expected - expected[EVERYONE]
+        )
         return Decision(
             action=_action(self._best, pays),
             **vars(plans.certainty(self._best, self._cost, pays, plans.tried, self._rows)),
@@ -107,11 +121,17 @@ class PolicySelection:
         return uplift.without_interval() if self._obstacle else uplift
 
     def _compared(self, gains: dict[str, Linearized]) -> list[Comparison]:
-        usable = {name for name, model in self._models.items() if self._usable[name][model.shares == self._terms.share]}
+        usable = {
+            name
+            for name, model in self._models.items()
+            if self._usable[name][model.shares == self._terms.share]
+        }
         functions, tests = self._moments.gaps(list(gains.values()), tuned.UPLIFT), {}
         for (a, b), function in zip(combinations(gains, 2), functions, strict=True):
             if {a, b} <= usable:
-                ((gap, p_value),) = function.tests((gains[a] - gains[b]).values, self._moments.variance(gains[a]).item())
+                ((gap, p_value),) = function.tests(
+                    (gains[a] - gains[b]).values, self._moments.variance(gains[a]).item()
+                )
                 tests[a, b] = gap.times(self._money), p_value
         return comparisons(tests)
 
@@ -146,7 +166,8 @@ class PolicySelection:
     def _plan(self, plan: int) -> Plan:
         name, place = self._names[plan]
         expected, profit, lead = (
-            Estimate.undefined(self._obstacle) if self._obstacle else figures[plan].times(self._money) for figures in self._figures
+            Estimate.undefined(self._obstacle) if self._obstacle else figures[plan].times(self._money)
+            for figures in self._figures
         )
         as_good = bool(self._as_good[plan])
         if plan == EVERYONE:
@@ -163,11 +184,15 @@ def _side_by_side(
     names = [(name, place) for name, model in models.items() for place in range(len(model.shares))]
     rankings = np.repeat(range(len(models)), [len(model.shares) for model in models.values()])
     shares = np.concatenate([model.shares for model in models.values()])
-    kept = np.append(len(names) - 1, np.flatnonzero(np.concatenate([usable[name] for name in models]) & (shares < 1)))
+    kept = np.append(
+        len(names) - 1, np.flatnonzero(np.concatenate([usable[name] for name in models]) & (shares < 1))
+    )
     gains = [model.gains for model in models.values()]
 
     def variance_function(families: list[Linearized]) -> VarianceFunction:
-        return VarianceFunction.joined([moments.variance_function(family, tuned.UPLIFT) for family in families])[kept]
+        return VarianceFunction.joined(
+            [moments.variance_function(family, tuned.UPLIFT) for family in families]
+        )[kept]
 
     plans = Plans(
         rankings[kept],

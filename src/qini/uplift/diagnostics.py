@@ -63,14 +63,18 @@ class BalanceTest:
         """`rankings` is the number that are tested in all."""
         if self.estimated_propensity is None and not moments.design.has_clusters:
             variance = moments.variance(self.residuals)
-            jump = _typical_size(moments.row_powers(total(self.ranked, "n"))) * np.abs(self.contrasts).max(axis=1)
+            jump = _typical_size(moments.row_powers(total(self.ranked, "n"))) * np.abs(self.contrasts).max(
+                axis=1
+            )
         else:
             powers, share = moments.unit_powers(self.residuals), self.estimated_propensity
             skew = 2 if share is None else abs(1 - 2 * share) / np.sqrt(share * (1 - share))
             variance, jump = powers[0], skew * _typical_size(powers)
         sizes = np.abs(self.residuals.values)
         z = NormalDist().inv_cdf(1 - _FALSE_ALARM / 2 / len(sizes) / rankings)
-        return bool((sizes > z * np.sqrt(variance + jump * sizes / 3) + 1e-12 * self.ranked.tally.x[-1]).any())
+        return bool(
+            (sizes > z * np.sqrt(variance + jump * sizes / 3) + 1e-12 * self.ranked.tally.x[-1]).any()
+        )
 
 
 def _typical_size(powers: Floats) -> Floats:

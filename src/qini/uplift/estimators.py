@@ -40,7 +40,10 @@ class Forms(Generic[_Item]):
 
 
 def rankings(
-    experiment: Experiment[Vector], score: Vector, share: float | None, integrals: Forms[Mapping[str, Integral]]
+    experiment: Experiment[Vector],
+    score: Vector,
+    share: float | None,
+    integrals: Forms[Mapping[str, Integral]],
 ) -> list[Ranking[Vector]]:
     """Return what to tally for one score. `share` is a volume that must be read exactly."""
     wanted: dict[Rows[Vector], dict[str, Integral]] = {}
@@ -48,7 +51,12 @@ def rankings(
         wanted.setdefault(getattr(experiment, form), {}).update(of_form)
     exact_at = np.array([share or 1.0])
     return [
-        Ranking(rows, score, None, Coarsening(of_rows, exact_at, np.append(GRID, share or []), rows is experiment.residualized))
+        Ranking(
+            rows,
+            score,
+            None,
+            Coarsening(of_rows, exact_at, np.append(GRID, share or []), rows is experiment.residualized),
+        )
         for rows, of_rows in wanted.items()
     ]
 
@@ -93,7 +101,9 @@ class Bands:
 
     @classmethod
     def of(cls, coarse: Ranked, fine: Ranked) -> "Bands":
-        assert fine.groups is not None and fine.groups.key_sums is not None and coarse.cells.points is not None
+        assert (
+            fine.groups is not None and fine.groups.key_sums is not None and coarse.cells.points is not None
+        )
         tally, scores = coarse.tally, np.add.reduceat(fine.groups.key_sums, coarse.cells.points[:-1])
         in_band = (tally.taken(BAND_STOPS) - tally.taken(BAND_STARTS)) * BANDS
         uplifts = increments(coarse, fine.tally, UPLIFT, BAND_STARTS, BAND_STOPS) * BANDS
@@ -131,7 +141,9 @@ def has_both_arms(uplifts: Linearized, sizes: Floats | float, moments: Moments) 
     """Return whether each of these differences in means, times its size, rests on enough of either arm."""
     (derivative,) = uplifts.derivative.by_cells
     tables = np.concatenate([derivative.table * arm[:, None] for arm in np.eye(2)])
-    by_arm = Linearized(np.zeros(len(tables)), {Gradient(derivative.cells, ("n",), tables): np.eye(len(tables))})
+    by_arm = Linearized(
+        np.zeros(len(tables)), {Gradient(derivative.cells, ("n",), tables): np.eye(len(tables))}
+    )
 
     def is_enough(powers: Floats, count: int) -> Mask:
         # An arm's derivatives add up to the size, so their squares give Kish's effective number.
@@ -139,4 +151,8 @@ def has_both_arms(uplifts: Linearized, sizes: Floats | float, moments: Moments) 
         return ((squares > 0) & (sizes**2 > squares * (count - 1e-6))).all(axis=0)
 
     usable = is_enough(moments.row_powers(by_arm), tuned.MIN_ROWS)
-    return usable & is_enough(moments.unit_powers(by_arm), tuned.MIN_UNITS) if moments.has_few_clusters else usable
+    return (
+        usable & is_enough(moments.unit_powers(by_arm), tuned.MIN_UNITS)
+        if moments.has_few_clusters
+        else usable
+    )

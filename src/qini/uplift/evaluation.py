@@ -16,7 +16,7 @@ from qini.core.progress import announce
 from qini.core.ranked import Coarsening, Ranking
 from qini.core.results import Comparison
 from qini.data.arms import check_experiment
-from qini.data.options import check_audience, check_number, check_share
+from qini.data.options import check_amount, check_audience, check_share
 from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
 from qini.data.tables import listed, load
 from qini.uplift.checklist import against_training
@@ -49,6 +49,7 @@ def evaluate(
     validation: str | None = None,
     treated: object = None,
     control: object = None,
+    positive: object = None,
     drop_missing: bool = False,
 ) -> Report:
     """Say which model to deploy, to how many people, and how sure that is.
@@ -74,6 +75,7 @@ def evaluate(
             model's Qini with that on the other, training, rows.
         treated: The label of the treated arm, where that would otherwise need a guess.
         control: The label of the control arm, where there are more than two.
+        positive: The label of the good outcome, where there are two that are not flags.
         drop_missing: Leave out rows with a missing value, and count them, rather than refuse.
 
     Raises:
@@ -81,9 +83,9 @@ def evaluate(
     """
     scores = listed("scores", scores)
     if cost is not None:
-        cost = check_number("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
+        cost = check_amount("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
     if value is not None:
-        value = check_number("value", value, hint="If the outcome is bad, such as churn, use its opposite")
+        value = check_amount("value", value, hint="If the outcome is bad, such as churn, use its opposite")
     if share is not None:
         share = check_share(share)
     if audience is not None:
@@ -100,8 +102,10 @@ def evaluate(
     columns = {"outcome": outcome, "treatment": treatment, "score": scores, **roles}
     names = {role: None if name is None else str(name) for role, name in columns.items() if role != "score"}
 
-    with load(data, columns, keys=_scores, totals=arm_terms, **POSITIVE) as (given, backend_of):
-        sample, training = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
+    with load(data, columns, keys=_scores, totals=arm_terms, positive=positive) as (given, backend_of):
+        sample, training = check_experiment(
+            given, treated=treated, control=control, drop_missing=drop_missing
+        )
         experiment = checked(backend_of(sample))
         estimates = _Estimates.of(experiment, list(map(str, scores)), share)
         moments = experiment.data.moments(estimates.statistics())
@@ -122,8 +126,14 @@ class _Estimates:
 
     @classmethod
     def of(cls, experiment: Experiment[Vector], names: list[str], share: float | None) -> "_Estimates":
-        integrals = Forms(area_integrals(experiment.rows.is_binary), {}, {"rate": Rate(experiment.aipw).integral})
-        wanted = [ranking for score in experiment.scores for ranking in rankings(experiment, score, share, integrals)]
+        integrals = Forms(
+            area_integrals(experiment.rows.is_binary), {}, {"rate": Rate(experiment.aipw).integral}
+        )
+        wanted = [
+            ranking
+            for score in experiment.scores
+            for ranking in rankings(experiment, score, share, integrals)
+        ]
         tallies, models, divisors = experiment.data.tally(wanted), dict[str, ModelStatistics](), None
         for name in names:
             announce(f"Measuring {name}, {len(models) + 1} of {len(names)}")
@@ -139,7 +149,9 @@ class _Estimates:
         return {name: model.coefficients.areas[QINI] for name, model in self.models.items()}
 
     def statistics(self) -> Statistics:
-        statistics = Statistics(paired=[list(self.areas.values()), list(self.at_share.values())], total_weight=self.weight)
+        statistics = Statistics(
+            paired=[list(self.areas.values()), list(self.at_share.values())], total_weight=self.weight
+        )
         for model in self.models.values():
             model.declare(statistics)
         return statistics
@@ -148,7 +160,9 @@ class _Estimates:
 def _against(training: Experiment[Vector], estimates: _Estimates, moments: Moments) -> dict[str, Check]:
     """Check each model's Qini on the validation rows against that on the training rows."""
     coarsening = Coarsening(area_integrals(is_binary=False), np.ones(1), GRID)
-    tallies = list(training.data.tally([Ranking(training.curves, score, None, coarsening) for score in training.scores]))
+    tallies = list(
+        training.data.tally([Ranking(training.curves, score, None, coarsening) for score in training.scores])
+    )
     areas = list(map(area_of, tallies))
     of_training = training.data.moments(Statistics(alone=areas, total_weight=total(tallies[0], "n")))
     return {
@@ -169,11 +183,21 @@ def _report(
     sample, found = experiment.data.sample, estimates.models
     unbalanced = [name for name, model in found.items() if model.balance.rejects(moments, len(found))]
     leaking = [name for name, model in found.items() if model.is_leaking]
-    fault = leak_fault(leaking) if leaking else imbalance_fault(unbalanced, names["propensity"]) if unbalanced else None
+    fault = (
+        leak_fault(leaking)
+        if leaking
+        else imbalance_fault(unbalanced, names["propensity"])
+        if unbalanced
+        else None
+    )
     rows, treated_rows = sample.count(), sample.count(experiment.is_treated)
-    selection = PolicySelection({name: model.cut_offs for name, model in found.items()}, moments, terms, rows, fault)
+    selection = PolicySelection(
+        {name: model.cut_offs for name, model in found.items()}, moments, terms, rows, fault
+    )
     models = {
-        name: model.model(moments, selection.plans_of(name), {"training": overfitting[name]} if overfitting else {})
+        name: model.model(
+            moments, selection.plans_of(name), {"training": overfitting[name]} if overfitting else {}
+        )
         for name, model in found.items()
     }
     binned = {name: model.binned(models[name].qini["unscaled"]) for name, model in found.items()}
@@ -206,6 +230,8 @@ def _report(
 
 def _compared(areas: dict[str, Linearized], moments: Moments) -> list[Comparison]:
     variances, tests = {name: moments.variance(area).item() for name, area in areas.items()}, {}
-    for (a, b), function in zip(combinations(areas, 2), moments.gaps(list(areas.values()), tuned.QINI_AREA), strict=True):
+    for (a, b), function in zip(
+        combinations(areas, 2), moments.gaps(list(areas.values()), tuned.QINI_AREA), strict=True
+    ):
         (tests[a, b],) = function.tests(areas[a].values - areas[b].values, variances[a])
     return comparisons(tests)

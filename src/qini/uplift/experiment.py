@@ -38,7 +38,13 @@ def arm_terms(numbers: Callable[[str], list[Vector]]) -> list[Vector]:
     """Return the columns whose weighted totals give the arms' means, and the mean propensity."""
     (outcome,), terms = numbers("outcome"), []
     for propensity in numbers("propensity"):
-        terms += [1 / (1 - propensity), outcome / (1 - propensity), 1 / propensity, outcome / propensity, propensity]
+        terms += [
+            1 / (1 - propensity),
+            outcome / (1 - propensity),
+            1 / propensity,
+            outcome / propensity,
+            propensity,
+        ]
     return terms or [outcome]
 
 
@@ -109,7 +115,10 @@ class Experiment(Generic[Vector]):
         rows, propensity = self.aipw.rows, self.propensity
         if propensity is None or not self.propensity_varies:
             return rows
-        residuals = {"assignment": self._arm - propensity, "deviation": (propensity * (1 - propensity)) ** 0.5}
+        residuals = {
+            "assignment": self._arm - propensity,
+            "deviation": (propensity * (1 - propensity)) ** 0.5,
+        }
         return replace(rows, values={**rows.values, **residuals})
 
     @cached_property
@@ -133,7 +142,11 @@ class Experiment(Generic[Vector]):
 
 
 def in_memory(
-    given: Mapping[str, object], *, treated: object = None, control: object = None, drop_missing: bool | None = None
+    given: Mapping[str, object],
+    *,
+    treated: object = None,
+    control: object = None,
+    drop_missing: bool | None = None,
 ) -> Experiment[Floats]:
     """Check bare columns, which are given by role."""
     sample, _ = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)

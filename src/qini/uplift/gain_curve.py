@@ -45,7 +45,10 @@ class People:
             scores, residuals = np.repeat(means[:, None], len(arm), axis=1), outcome - means.take(arm)
             rows = Rows({"y": trial.outcome}, weight, None, trial.outcome.dtype == bool)
         else:
-            scores, residuals = trial.predictions.copy(), outcome - np.take_along_axis(trial.predictions, arm[None], axis=0)[0]
+            scores, residuals = (
+                trial.predictions.copy(),
+                outcome - np.take_along_axis(trial.predictions, arm[None], axis=0)[0],
+            )
             rows = Rows({"y": residuals}, weight)
         scores[arm, np.arange(len(arm))] += inverse * residuals
         scores -= scores[0].copy()
@@ -61,7 +64,9 @@ class People:
 class GainCurve:
     """Spending and gains are for each member of the audience. There is at least one step."""
 
-    def __init__(self, people: People, steps: Steps, budgets: Floats | None, offer: int | None = None) -> None:
+    def __init__(
+        self, people: People, steps: Steps, budgets: Floats | None, offer: int | None = None
+    ) -> None:
         """`budgets` are by default tenths of the full cost. `offer` is the only one that the steps are of."""
         self._people, self._steps = people, steps
         given, taken = steps.source, steps.offer if offer is None else np.full_like(steps.offer, offer)
@@ -72,11 +77,16 @@ class GainCurve:
         self.reach = np.where(self.budgets < self.full_cost * (1 - 1e-9), self.budgets / self.full_cost, 1.0)
         gains = people.aipw_scores[taken, steps.row] - people.aipw_scores[given, steps.row]
         signs = (arm == taken).view(np.int8) - (arm == given)
-        values = {"y": gains / steps.cost, "derivative": signs * people.derivatives.take(steps.row) / steps.cost}
+        values = {
+            "y": gains / steps.cost,
+            "derivative": signs * people.derivatives.take(steps.row) / steps.cost,
+        }
         if people.data.has_clusters:
             values["pull"] = np.where(arm == 0, -values["derivative"], values["derivative"])
         rows = Rows(values, spend, owner=Owner(people.ranked.cells.placement.rows, steps.row))
-        (self._fine,) = people.data.tally([Ranking(rows, steps.priority, None, Coarsening({}, self.reach, self.reach))])
+        (self._fine,) = people.data.tally(
+            [Ranking(rows, steps.priority, None, Coarsening({}, self.reach, self.reach))]
+        )
 
     def values(self, shares: Floats) -> Floats:
         """Return the gains of spending these shares of the full cost."""
@@ -88,7 +98,9 @@ class GainCurve:
         taken = coarse.tally.taken(shares) / weight
         # A person's own steps displace others at the margin, unless the budget is not used up.
         margins = slope(fine, CUMULATIVE, shares) * (shares < 1)
-        of_steps = Linearized.of(coarse, values, np.stack([-margins[:, None] * taken, taken], axis=1)[:, :, None])
+        of_steps = Linearized.of(
+            coarse, values, np.stack([-margins[:, None] * taken, taken], axis=1)[:, :, None]
+        )
         # Each person also brings a share of the budget, and is one more to divide the gain by.
         by_weight = (margins * shares * self.full_cost - values) / weight
         return total(self._people.ranked, "n").chained(0 * values, by_weight) + of_steps
@@ -109,11 +121,18 @@ class GainCurve:
         (group, parts), steps, weight = self._fine.tally.locate(shares), self._steps, self._people.data.weight
         thresholds = self._fine.groups.keys[group]
         edges = np.sort(np.append(thresholds, np.nextafter(thresholds, np.inf)))
-        cells, size = edges.searchsorted(steps.priority, "right") * (len(offers) + 1), (len(edges) + 1) * (len(offers) + 1)
+        cells, size = (
+            edges.searchsorted(steps.priority, "right") * (len(offers) + 1),
+            (len(edges) + 1) * (len(offers) + 1),
+        )
         weights = None if weight is None else weight.take(steps.row)
-        moves = np.bincount(cells + steps.offer, weights, size) - np.bincount(cells + steps.source, weights, size)
+        moves = np.bincount(cells + steps.offer, weights, size) - np.bincount(
+            cells + steps.source, weights, size
+        )
         held = moves.reshape(len(edges) + 1, -1)[::-1, 1:].cumsum(axis=0)[::-1] / self._people.weight
-        through, before = (held[edges.searchsorted(ends, "right")] for ends in (thresholds, np.nextafter(thresholds, np.inf)))
+        through, before = (
+            held[edges.searchsorted(ends, "right")] for ends in (thresholds, np.nextafter(thresholds, np.inf))
+        )
         people = (before + parts[:, None] * (through - before)).clip(0).tolist()
         by_offer = [dict(zip(offers, row, strict=True)) for row in people]
         return list(zip(by_offer, thresholds.tolist(), parts.tolist(), strict=True))

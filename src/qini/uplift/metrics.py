@@ -109,7 +109,9 @@ def rate_qini(
     return _rates(_checked(outcome, score, treatment, options, mu0=mu0, mu1=mu1))[0]
 
 
-def _checked(outcome: Any, score: Any, treatment: Any, options: Options, **predictions: Any) -> Experiment[Floats]:
+def _checked(
+    outcome: Any, score: Any, treatment: Any, options: Options, **predictions: Any
+) -> Experiment[Floats]:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
     columns = {"weight": options.get("weight"), "propensity": options.get("propensity"), **predictions}

@@ -45,7 +45,9 @@ class ModelStatistics:
     is_leaking: bool
 
     @classmethod
-    def of(cls, experiment: Experiment[Any], tallies: Forms[Ranked], divisors: Divisors, share: float | None) -> "ModelStatistics":
+    def of(
+        cls, experiment: Experiment[Any], tallies: Forms[Ranked], divisors: Divisors, share: float | None
+    ) -> "ModelStatistics":
         fine, curves, rate = tallies.residualized, tallies.curves, Rate(experiment.aipw)
         shares = shares_to_try(fine.tally, share)
         coarse = fine.merged_around(np.concatenate([shares, DRAWN_AT, BALANCE_CUTS]))
@@ -56,7 +58,9 @@ class ModelStatistics:
             toc=rate.toc(tallies.scored.tally.at(BAND_STOPS)),
             cut_offs=CutOffs.of(coarse, fine, shares),
             bands=Bands.of(coarse, fine),
-            qini_heights=qini_heights(coarse if curves is fine else curves.merged_around(DRAWN_AT), curves.tally),
+            qini_heights=qini_heights(
+                coarse if curves is fine else curves.merged_around(DRAWN_AT), curves.tally
+            ),
             balance=BalanceTest.of(experiment, coarse, tallies.scored),
             is_leaking=is_leaking(curves),
         )
@@ -79,7 +83,10 @@ class ModelStatistics:
             uplift_auc=coefficients["uplift_auc"],
             rate_qini=rate_qini,
             autoc=autoc,
-            toc={f"{stop:g}": height for stop, height in zip(BAND_STOPS.tolist(), self.toc.tolist(), strict=True)},
+            toc={
+                f"{stop:g}": height
+                for stop, height in zip(BAND_STOPS.tolist(), self.toc.tolist(), strict=True)
+            },
             p_value=p_value,
             best_plan=plans[0],
             plans=plans[1],

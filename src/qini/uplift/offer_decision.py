@@ -7,9 +7,9 @@ import numpy as np
 
 from qini.core.arrays import Ints
 from qini.core.results import Estimate
+from qini.uplift.estimators import TOO_THIN
 from qini.uplift.plans import Plans
 from qini.uplift.report import Bet, Verdict, no_bet
-from qini.uplift.estimators import TOO_THIN
 
 _REASONS = {
     "target": "Some spending within the budget is shown to pay.",

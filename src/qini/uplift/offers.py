@@ -17,7 +17,7 @@ from qini.core.results import Estimate, Result
 from qini.data.arms import check_experiment
 from qini.data.memory import Memory
 from qini.data.offers import Amount, OfferTrial, check_offers
-from qini.data.options import check_audience, check_number
+from qini.data.options import check_amount, check_audience
 from qini.data.sample import MISSING, OTHER_ARM, ZERO_WEIGHT
 from qini.uplift.diagnostics import BALANCE_CUTS, OR_A_LEAK, BalanceTest, is_leaking, leak_fault
 from qini.uplift.estimators import TOO_THIN, Forms, next_forms, rankings
@@ -123,7 +123,9 @@ def evaluate_offers(
     estimates = _Estimates.of(trial, offers, None if totals is None else totals / audience)
     moments = estimates.people.data.moments(estimates.statistics())
     totals = estimates.mixed.budgets * audience if totals is None else totals
-    allocations = _allocations(estimates, moments, totals, audience, None if isinstance(value, str) else float(value))
+    allocations = _allocations(
+        estimates, moments, totals, audience, None if isinstance(value, str) else float(value)
+    )
 
     faults = {offer: _faults(trial, place) for place, offer in enumerate(offers)}
     unbalanced, leaking = ([offer for offer in offers if faults[offer][kind]] for kind in range(2))
@@ -144,7 +146,9 @@ def evaluate_offers(
         decision=allocations[-1].decision,
         audience=audience,
         scores={str(arm): name for arm, name in scores.items()},
-        score_percentiles={str(name): percentiles(sample.named("score", name).amounts()) for name in scores.values()},
+        score_percentiles={
+            str(name): percentiles(sample.named("score", name).amounts()) for name in scores.values()
+        },
         costs={str(arm): _plain(costs[arm]) for arm in scores},
         value=_plain(value),
         unbalanced_offers=unbalanced,
@@ -154,7 +158,7 @@ def evaluate_offers(
 
 def _checked_budgets(budgets: float | Iterable[float]) -> Floats:
     amounts = budgets if isinstance(budgets, Iterable) else [budgets]
-    totals = {check_number("budget", amount, hint="Give a total over the audience") for amount in amounts}
+    totals = {check_amount("budget", amount, hint="Give a total over the audience") for amount in amounts}
     if not 0 < len(totals) <= MAX_BUDGETS:
         raise InputError(f"budgets holds {len(totals):,} amounts. Give from 1 to {MAX_BUDGETS}.")
     return np.array(sorted(totals))
@@ -184,7 +188,10 @@ class _Estimates:
                 steps = Steps.of(menu.rewards[[place]], menu.costs[[place]])
                 alone = GainCurve(people, steps, mixed.budgets, place + 1)
                 singles[offer] = alone.gains(alone.reach)
-        best = [list(singles)[place] for place in np.argmax([family.values for family in singles.values()], axis=0)]
+        best = [
+            list(singles)[place]
+            for place in np.argmax([family.values for family in singles.values()], axis=0)
+        ]
         single_gains = Linearized.stack([singles[offer][budget] for budget, offer in enumerate(best)])
         return cls(people, offers, mixed, stops, gains, best, single_gains)
 
@@ -199,13 +206,17 @@ class _Estimates:
         weight = np.ones(len(arm)) if data.weight is None else data.weight
         sums, squares = np.bincount(arm, weight), np.bincount(arm, weight * weight)
         if data.clusters is not None:
-            by_cluster = np.bincount(data.clusters * len(sums) + arm, weight, (data.clusters.max() + 1) * len(sums))
+            by_cluster = np.bincount(
+                data.clusters * len(sums) + arm, weight, (data.clusters.max() + 1) * len(sums)
+            )
             if UnitSizes.of(by_cluster.reshape(-1, len(sums)).T).effective.min() < tuned.MIN_UNITS:
                 return np.inf
         return tuned.MIN_ROWS / float(((1 + 1e-9) * sums**2 / squares).min())
 
 
-def _allocations(estimates: _Estimates, moments: Moments, budgets: Floats, audience: float, value: float | None) -> list[Allocation]:
+def _allocations(
+    estimates: _Estimates, moments: Moments, budgets: Floats, audience: float, value: float | None
+) -> list[Allocation]:
     mixed, stops, gains, singles = estimates.mixed, estimates.stops, estimates.gains, estimates.single_gains
     rules, smallest = mixed.rules(stops, estimates.offers), estimates.smallest_share()
     is_usable = np.array([sum(shares.values()) >= smallest for shares, _, _ in rules])
@@ -215,14 +226,18 @@ def _allocations(estimates: _Estimates, moments: Moments, budgets: Floats, audie
     kept = np.append(len(stops) - 1, np.flatnonzero(is_usable[:-1]))
     tried = np.flatnonzero((stops[kept] <= mixed.reach.max()) & is_usable[-1])
     covariance = moments.covariance([gains])[np.ix_(kept, kept)]
-    plans = Plans(np.zeros(len(kept), np.int64), stops[kept], gains.values[kept], covariance, function[kept], tried)
+    plans = Plans(
+        np.zeros(len(kept), np.int64), stops[kept], gains.values[kept], covariance, function[kept], tried
+    )
     rows = estimates.people.data.sample.count()
     points = StoppingPoints(plans, [rules[stop] for stop in kept], mixed.full_cost, audience, rows, value)
 
     at, spends = stops.searchsorted(mixed.reach), mixed.reach * mixed.full_cost
     of_mix, gaps = function[at].intervals(gains.values[at]), gains[at] - singles
     of_singles = moments.variance_function(singles, tuned.UPLIFT).intervals(singles.values)
-    leads = moments.variance_function(gaps, tuned.UPLIFT).tests(gaps.values, float(function.variance[at].min()))
+    leads = moments.variance_function(gaps, tuned.UPLIFT).tests(
+        gaps.values, float(function.variance[at].min())
+    )
     of_leads = holm(np.where(is_usable[at], [p_value for _, p_value in leads], 1.0).tolist())
     of_profits = holm(np.where(is_usable[at], function[at].p_values(gains.values[at] - spends), 1.0).tolist())
     allocations = []
@@ -244,7 +259,9 @@ def _allocations(estimates: _Estimates, moments: Moments, budgets: Floats, audie
             p_value=of_leads[place],
             leader=None if of_leads[place] >= ALPHA else "mix" if lead.value > 0 else "single",
         )
-        allocations.append(allocation if is_usable[stop] else _unmeasured(allocation, f"{TOO_THIN} at this budget"))
+        allocations.append(
+            allocation if is_usable[stop] else _unmeasured(allocation, f"{TOO_THIN} at this budget")
+        )
     return allocations
 
 
@@ -279,7 +296,9 @@ def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
     forms = next_forms(experiment, experiment.data.tally(wanted))
     balance = BalanceTest.of(experiment, forms.residualized.merged_around(BALANCE_CUTS), forms.scored)
     statistics = Statistics(coarse=[balance.ranked.cells], total_weight=total(forms.curves, "n"))
-    return balance.rejects(experiment.data.moments(statistics), len(trial.menu.rewards)), is_leaking(forms.curves)
+    return balance.rejects(experiment.data.moments(statistics), len(trial.menu.rewards)), is_leaking(
+        forms.curves
+    )
 
 
 def _plain(amount: Amount) -> Amount:

@@ -11,8 +11,8 @@ from qini.core.inference import VarianceFunction, Z
 from qini.core.results import Estimate
 from qini.core.selection import critical_value, draw_errors
 from qini.uplift.posterior import Posterior
-from qini.uplift.report import Certainty
 from qini.uplift.power import MAX_PEOPLE, POWER
+from qini.uplift.report import Certainty
 
 EVERYONE = 0  # the first plan
 
@@ -35,8 +35,13 @@ class SimultaneousBand:
     def around(self, measured: Floats, expected: Floats | None = None) -> list[Estimate]:
         """Return each plan's expected figure, with the interval of its measured one."""
         values = measured if expected is None else expected
-        ends = np.minimum(measured - self.margins, values), np.maximum(measured + self.function.above(), values)
-        return [Estimate(*row) for row in np.array([values, np.sqrt(self.function.variance), *ends]).T.tolist()]
+        ends = (
+            np.minimum(measured - self.margins, values),
+            np.maximum(measured + self.function.above(), values),
+        )
+        return [
+            Estimate(*row) for row in np.array([values, np.sqrt(self.function.variance), *ends]).T.tolist()
+        ]
 
 
 @dataclass(frozen=True)

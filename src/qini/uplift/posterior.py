@@ -26,7 +26,9 @@ _ROUNDING = 1e-12
 class Posterior:
     """Of the plans' true gains. The first plan treats everyone, and each ranking's others rise in share."""
 
-    def __init__(self, rankings: Ints, shares: Floats, gains: Floats, covariance: Floats, function: VarianceFunction) -> None:
+    def __init__(
+        self, rankings: Ints, shares: Floats, gains: Floats, covariance: Floats, function: VarianceFunction
+    ) -> None:
         self._shares, self._average = shares, float(gains[0])
         # With few clusters the errors are Student's, so the unit is widened as an interval would be.
         variance = float(covariance[0, 0] + function.offset[0])
@@ -123,7 +125,10 @@ def _prior(rankings: Ints, cuts: Floats, overlap: Floats) -> tuple[Floats, Float
         steps = -np.diff(np.vstack([z, np.tanh(z - np.array(list(tuned.CENTRES))[:, None])]))
         shapes[ranking][:, plans] = _standardized(steps, overlap[np.ix_(plans, plans)])
     shapes[-1] = _standardized(shapes.sum(axis=0), overlap)
-    kinds = np.outer([tuned.SHAPE_OF_ONE_RANKING / len(members)] * len(members) + [tuned.SHAPE_OF_ALL_RANKINGS], smooth_priors)
+    kinds = np.outer(
+        [tuned.SHAPE_OF_ONE_RANKING / len(members)] * len(members) + [tuned.SHAPE_OF_ALL_RANKINGS],
+        smooth_priors,
+    )
     return walk, shapes.reshape(-1, len(cuts)), np.append(tuned.SHARP_STEP * step_priors, kinds)
 
 

@@ -25,7 +25,9 @@ DEFINITIONS = {
 class Rate:
     def __init__(self, scores: AipwScores[Any]) -> None:
         self._coefficients, self._by_propensity = scores.coefficients, scores.by_propensity
-        names = ["n", "y"] if scores.rows.arm is None else ["n_control", "n_treated", "y_control", "y_treated"]
+        names = (
+            ["n", "y"] if scores.rows.arm is None else ["n_control", "n_treated", "y_control", "y_treated"]
+        )
         derivatives = dict(zip(names, scores.coefficients.ravel().tolist(), strict=True))
         self._formula = CurveFormula(self._running_scores, lambda _: derivatives)
 
@@ -41,7 +43,10 @@ class Rate:
     def values(self, integral: Floats, last: Tally) -> list[float]:
         """Return `rate_qini` and `autoc`, given the last block of the tally."""
         total = self._running_scores(last.points([-1]))[0]
-        return [self._formula.area_above_diagonal(integral[0], last), float((integral[1] - total) / last.x[-1])]
+        return [
+            self._formula.area_above_diagonal(integral[0], last),
+            float((integral[1] - total) / last.x[-1]),
+        ]
 
     def statistics(self, scored: Ranked) -> Linearized:
         tally = Tally(("n", "y"), scored.tally.sums[:2])
@@ -50,7 +55,9 @@ class Rate:
             # Each row also moves the treated share, by which all the scores are divided.
             kernels, weight = gradients[:, 1, 1] / self._coefficients[1, 1], tally.x[-1]
             slopes = kernels @ np.einsum("ca,cag->g", self._by_propensity, np.diff(tally.sums))
-            gradients[:, 0] += np.outer(slopes, np.arange(2) - tally["n_treated"][-1] / weight)[..., None] / weight
+            gradients[:, 0] += (
+                np.outer(slopes, np.arange(2) - tally["n_treated"][-1] / weight)[..., None] / weight
+            )
         values = self.values(np.asarray(scored.integrals["rate"]), tally)
         return Linearized.of(scored, np.array(values), gradients, tally.columns)
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from qini.core.arrays import Array
-from qini.core.intervals import ALPHA
+from qini.core.inference import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
 Action = Literal["everyone", "target", "nobody"]

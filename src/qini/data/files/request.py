@@ -13,7 +13,8 @@ from duckdb import DuckDBPyRelation
 
 from qini.data.columns import Column, Origin
 from qini.data.file import File
-from qini.data.names import ARM_ROLES, LABEL_ROLES, find_columns, fold, title
+from qini.data.names import find_columns, fold, title
+from qini.data.roles import role_of
 
 MOST_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
 
@@ -61,7 +62,7 @@ class Request:
     @cached_property
     def numeric(self) -> list[int]:
         """The places of the columns that should hold numbers."""
-        return [place for place, role in enumerate(self.roles) if role not in LABEL_ROLES | ARM_ROLES]
+        return [place for place, role in enumerate(self.roles) if role_of(role).is_numeric]
 
     @property
     def origin(self) -> Origin:
@@ -81,5 +82,5 @@ class Request:
         return title(*self.named[place])
 
     def column(self, place: int, values: Any, origin: Origin) -> Column:
-        column = Column.of(self.title(place), values, verbatim=self.roles[place] in LABEL_ROLES)
+        column = Column.of(self.title(place), values, verbatim=role_of(self.roles[place]).holds == "names")
         return replace(column, origin=origin)

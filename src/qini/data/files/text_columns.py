@@ -119,7 +119,7 @@ class TextColumns:
     def _read_in_full(self) -> Found:
         import narwhals as nw
 
-        from qini.data.engines import text
+        from qini.data.lazy import text
 
         cells = self.table.columns
         numeric = {f"text{place}": place for place in self._numbers}

@@ -3,29 +3,30 @@
 from collections.abc import Iterable, Mapping, Sequence
 from functools import reduce
 from operator import mul
+from typing import Any
 
 import narwhals as nw
 import numpy as np
 from narwhals import Expr
 
-from qini.core.arrays import Array
-from qini.data.engines.engine import Frame, Table
+from qini.core.arrays import Floats, Ints, Mask
+from qini.data.lazy.engine import Frame, Table
 
 # What is summed for each row. None stands for 1, as the weight does where there is none.
 Term = Expr | None
 
 
-def product(*factors: Term) -> Term:
+def times(*factors: Term) -> Term:
     given = [factor for factor in factors if factor is not None]
     return reduce(mul, given) if given else None
 
 
-def or_one(term: Term) -> Expr:
-    return nw.lit(1.0, nw.Float64) if term is None else term
-
-
 def as_number(flag: Expr) -> Expr:
     return flag.cast(nw.Float64)
+
+
+def among(column: Expr, labels: list[Any]) -> Expr:
+    return column == nw.lit(labels[0]) if len(labels) == 1 else column.is_in(labels)
 
 
 class Terms:
@@ -45,14 +46,18 @@ class Terms:
         self.columns[name] = term
         return name
 
+    def summed_as(self, term: Term) -> str:
+        """Return the name of a term that was asked for before."""
+        return "count" if term is None else self._names[repr(term)]
+
     def added_to(self, frame: Frame) -> Frame:
         return frame.with_columns(**self.columns) if self.columns else frame
 
     def sums(self) -> list[Expr]:
         return [nw.len().alias("count"), *(nw.col(name).sum() for name in self.columns)]
 
-    def read(self, table: Table, term: Term) -> Array:
-        return table[self.name(term)].astype(float)
+    def read(self, table: Table, term: Term) -> Floats:
+        return table[self.summed_as(term)].astype(float)
 
 
 def stacked(frame: Frame, columns: Mapping[int, Expr], beside: Sequence[str]) -> Frame:
@@ -67,10 +72,10 @@ def stacked(frame: Frame, columns: Mapping[int, Expr], beside: Sequence[str]) ->
     return long.with_columns(nw.col("place").cast(nw.Int64))
 
 
-def rows_of(table: Table, which: Array) -> Table:
+def select_rows(table: Table, which: Ints | Mask) -> Table:
     return {name: column[which] for name, column in table.items()}
 
 
 def in_order(table: Table, *keys: str) -> Table:
     """Engines return groups in any order, and rounding would follow it."""
-    return rows_of(table, np.lexsort([table[key] for key in reversed(keys)]))
+    return select_rows(table, np.lexsort([table[key] for key in reversed(keys)]))

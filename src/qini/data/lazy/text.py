@@ -9,7 +9,7 @@ from narwhals import Expr
 from qini.data import notation
 from qini.data.cells import MISSING_WORDS, NULLS, PADDING
 from qini.data.columns import Origin
-from qini.data.engines.engine import Frame
+from qini.data.lazy.engine import Frame
 
 _ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\.?"}
 

@@ -1,0 +1,82 @@
+"""The one table of the roles that a column can have.
+
+It says how each is read, what its numbers may be, and what its option on the command line is for. The
+checks in memory and an engine's first pass both follow it.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+# Fourth powers of ratios of such amounts can be summed without overflow, so no formula needs a guard.
+MIN_AMOUNT, MAX_AMOUNT = 1e-30, 1e30
+MIN_PROPENSITY = 1e-9  # No propensity may be nearer than this to 0 or 1.
+
+
+@dataclass(frozen=True)
+class Bounds:
+    least: float
+    most: float
+    fault: str  # An error says that the column "has" this.
+    way_out: str
+
+
+@dataclass(frozen=True)
+class Role:
+    # Amounts are summed, and keys are only compared. Arms are a few labels, which may be numbers. Names are
+    # taken as they are written: "007" is not 7, and "NA" may be Namibia.
+    holds: Literal["amounts", "keys", "arms", "names"] = "amounts"
+    help: str = ""
+    bounds: Bounds | None = None
+    codes: tuple[float, ...] = ()  # Checks ask whether the column holds only such numbers.
+
+    @property
+    def is_numeric(self) -> bool:
+        return self.holds in ("amounts", "keys")
+
+    @property
+    def limits(self) -> list[float]:
+        """The numbers on whose sides a check's answer can differ."""
+        ends = () if self.bounds is None else (self.bounds.least, self.bounds.most)
+        return [limit for limit in (*ends, *self.codes) if math.isfinite(limit)]
+
+
+_WEIGHTS = Bounds(0, math.inf, "a negative value", "Weights must be zero or more")
+_COUNTS = Bounds(0, math.inf, "a negative value", "Counts and shares must be zero or more")
+
+ROLES = {
+    "outcome": Role(help="0/1, or an amount. More is better.", codes=(0, 1, 2)),
+    "treatment": Role("arms", "Which arm each person was in."),
+    "score": Role("keys", "A model's scores; higher means treat sooner. Repeat for each model."),
+    "weight": Role(help="Sampling weights.", bounds=_WEIGHTS),
+    "cluster": Role("names", "The units that were assigned or sampled whole, such as households."),
+    "strata": Role("names", "The strata within which units were sampled."),
+    "id": Role("names", "Identifies each person.  [default: the row's number]"),
+    "propensity": Role(
+        help="Each person's chance of treatment, where that was not one for all.",
+        bounds=Bounds(
+            MIN_PROPENSITY,
+            1 - MIN_PROPENSITY,
+            "a value that is not between 0 and 1",
+            "Give each row's chance of treatment, and remove rows whose arm was certain",
+        ),
+    ),
+    "mu0": Role(help="Outcomes predicted without treatment. With --mu1, cuts the noise."),
+    "mu1": Role(help="Outcomes predicted with treatment."),
+    "validation": Role("arms", "Marks validation rows. The others are training rows, to compare with."),
+    "exposure": Role(bounds=_WEIGHTS),
+    "premium": Role(bounds=Bounds(MIN_AMOUNT, math.inf, "zero or a negative value", "Remove such policies")),
+    "by": Role("names"),
+    "rank_by": Role("keys"),
+    "category": Role("names"),
+    "labels": Role("names"),
+    "counts": Role(bounds=_COUNTS),
+    "population": Role(bounds=_COUNTS),
+    "lower": Role(bounds=Bounds(0, math.inf, "a negative value", "Start the lowest bracket at zero or more")),
+}
+_PLAIN_AMOUNTS = Role()
+
+
+def role_of(name: str) -> Role:
+    """A role that the table does not list holds amounts of any sign."""
+    return ROLES.get(name, _PLAIN_AMOUNTS)
