@@ -33,9 +33,8 @@ class Profile:
         self._fields = {field.title: field for field in fields}
         self._labels = [field.name for field in fields if field.is_grouped]
         self._words = [field.word for field in fields if field.word]
-        self._places = {
-            name: place for place, name in enumerate(dict.fromkeys(map(repr, ranked := keys(self.of_role))))
-        }
+        ranked = keys(self.of_role)
+        self._places = {name: place for place, name in enumerate(dict.fromkeys(map(repr, ranked)))}
         self._keys = {self.place_of(key): key for key in ranked}
         self._terms = Terms("t", self._weighted(totals))
         self._take()
