@@ -85,9 +85,8 @@ class UpliftForest(UpliftModel):
         grower = replace(grower, value=training.centred_in_arms(residual))
         del residual
         blend = bag(training, grower, pairs, share, draw, threads)
-        unit = scale * training.outcome_unit
-        values = (blend.values + treated - control) * unit
-        self.predictor_ = Predictor(training.binning, blend.trees, values, blend.trend * unit)
+        values = (blend.values + treated - control) * scale
+        self.predictor_ = Predictor(training.binning, blend.trees, values, blend.trend * scale)
         self.feature_importances_ = blend.importances / (blend.importances.sum() or 1)
 
 

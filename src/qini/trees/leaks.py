@@ -4,11 +4,11 @@ import numpy as np
 from scipy.special import ndtri
 
 from qini.core.arrays import Array
-from qini.core.tally import Order, Rows
+from qini.core.tally import SortOrder, rows_of
 from qini.data.features import FeatureTable
 from qini.trees.binning import Feature
 from qini.trees.training import Training
-from qini.uplift.leaks import gives_away_the_outcome
+from qini.uplift.diagnostics import gives_away_the_outcome
 
 _FALSE_ALARMS = 0.001  # over all features
 _POOLS = 2000  # a union of independent units is a unit too, and this many show a variance well
@@ -42,7 +42,7 @@ def give_away_the_outcome(training: Training, table: FeatureTable, used: Array) 
     """For each feature. `used` is a mask of the table's rows that are in `training`."""
     if not training.is_binary:
         return [False] * len(table.names)
-    rows = Rows(training.value == 1, training.weight, training.is_treated.view(np.uint8), arms=2)
+    rows = rows_of(training.value == 1, training.weight, training.is_treated.view(np.uint8))
     squares = np.bincount(rows.arm, training.weight**2)
 
     def key(place: int) -> Array:
@@ -53,5 +53,5 @@ def give_away_the_outcome(training: Training, table: FeatureTable, used: Array) 
         return (np.bincount(bins, training.value) / np.bincount(bins).clip(1)).take(bins)
 
     return [
-        gives_away_the_outcome(Order.of(key(own)).tally(rows), squares) for own in range(len(table.names))
+        gives_away_the_outcome(SortOrder.of(key(own)).tally(rows), squares) for own in range(len(table.names))
     ]

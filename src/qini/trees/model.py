@@ -75,7 +75,7 @@ class Model:
             return data, None
         kinds = {own.name: own.categories is not None for own in self.uplift.binning.features}
         features, others = read_features(data, kinds, id=id)
-        Sample(others).complete(list(others), None)
+        Sample(others).complete(None)
         return features, next(iter(others.values()), None)
 
     def unfamiliar(self, X: Any) -> dict[str, dict[str, int]]:

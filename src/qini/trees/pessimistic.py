@@ -7,17 +7,16 @@ from typing import Any, TypeVar
 import numpy as np
 
 from qini.core.arrays import Array, in_threads, threads_for
-from qini.core.curve import area
+from qini.core.curves import area
 from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.sort import sort_rows
 from qini.core.tally import Tally, blocks_in_order
-from qini.data.experiment import check_experiment
 from qini.data.options import check_choice, check_number, check_whole
 from qini.trees.options import generator
 from qini.trees.training import by_role
-from qini.uplift.conventions import NORMALIZATIONS
-from qini.uplift.measures import Normalization
-from qini.uplift.views import Views
+from qini.uplift.coefficients import NORMALIZATIONS
+from qini.uplift.experiment import in_memory
+from qini.uplift.metrics import Normalization
 
 _Result = TypeVar("_Result")
 _FEWEST_FOR_THREADS = 50_000
@@ -48,16 +47,18 @@ def pessimistic_qini(
     quantile, resamples = check_resampling(quantile, resamples)
     columns = by_role(outcome, treatment, weight, propensity, cluster) | {"score": score}
     given = {role: column for role, column in columns.items() if column is not None}
-    experiment = check_experiment(given, treated=treated, control=control, drop_missing=None)
-    rows, draw = Views(experiment).curves, generator("seed", seed)
+    experiment = in_memory(given, treated=treated, control=control, drop_missing=None)
+    rows, draw = experiment.reweighted, generator("seed", seed)
 
     # A resample changes only how often each row counts. Ties go by content, so row order changes no draw.
     order, ends = sort_rows(experiment.scores[0])
     if not ends.all():
-        content = [own.take(order) for own in (rows.shares, rows.value, rows.arm)]
+        content = [own.take(order) for own in (rows.weight, rows.y, rows.arm) if own is not None]
         order = order[np.lexsort([*content, np.cumsum(ends) - ends])]
     rows = rows.take(order)
-    unit = _places_by_arm(rows.arm) if experiment.cluster is None else experiment.cluster.take(order)
+    unit = (
+        _places_by_arm(rows.arm) if experiment.data.clusters is None else experiment.data.clusters.take(order)
+    )
 
     def resampled(drawn: Array) -> float | Undefined:
         times = times_drawn(drawn, unit)
@@ -65,8 +66,7 @@ def pessimistic_qini(
         return coefficient(blocks_in_order(replace(rows, weight=weight), ends), normalization, rows.is_binary)
 
     coefficients = bootstrap(resampled, int(unit.max()) + 1, resamples, draw)
-    is_area = NORMALIZATIONS[normalization].divisor_of is None
-    return low_quantile(coefficients, quantile) * (experiment.outcome_unit if is_area else 1)
+    return low_quantile(coefficients, quantile)
 
 
 def check_resampling(quantile: Any, resamples: Any) -> tuple[float, int]:
@@ -101,8 +101,8 @@ def _places_by_arm(arm: Array) -> Array:
 def coefficient(pieces: Iterable[Tally], normalization: Normalization, is_binary: bool) -> float | Undefined:
     """Or why this resample has none."""
     convention = NORMALIZATIONS[normalization]
-    value, totals = area(pieces, convention.height)
-    if not totals.weight.all():
+    value, totals = area(pieces, convention.formula)
+    if not totals.by_arm("n").all():
         return Undefined("an arm has no row")
     try:
         divisor = convention.divisor(totals, is_binary)

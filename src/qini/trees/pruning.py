@@ -72,7 +72,7 @@ class Pruner:
         square = min(finding["t_squared"], gap**2 / variance if variance else math.inf)
         tries = finding["tries"] * len(training.binning.features)
         p_value = min(1.0, 2 * stdtr(units.min() - 1, -math.sqrt(square)) * tries)
-        return float(p_value), math.sqrt(np.square(sides).sum(axis=0).max()) * training.outcome_unit
+        return float(p_value), math.sqrt(np.square(sides).sum(axis=0).max())
 
 
 def design_effect(training: Training, rows: Array, is_left: Array | bool = False) -> float:

@@ -19,8 +19,8 @@ from qini.data.options import check_choice
 from qini.data.outcomes import events_or_amounts
 from qini.trees.pessimistic import check_resampling, pessimistic_qini
 from qini.trees.training import NOT_ROUTED
-from qini.uplift.conventions import NORMALIZATIONS
-from qini.uplift.measures import Normalization
+from qini.uplift.coefficients import NORMALIZATIONS
+from qini.uplift.metrics import Normalization
 
 
 def qini_scorer(

@@ -55,7 +55,7 @@ def measure_segments(
     shares = np.bincount(leaf_of, training.weight, len(parents)) / training.weight.sum()
     measuring = is_held_out if is_held_out.any() else ~is_held_out
     control, treated = training.arm_means(training.value)
-    uplifts, found = np.full(len(parents), (treated - control) * training.outcome_unit), {}
+    uplifts, found = np.full(len(parents), (treated - control)), {}
     for leaf in sorted(set(range(len(parents))) - set(pruned.p_values)):
         # Where no split was chosen, no row is biased.
         rows = (leaf_of == leaf) & (measuring | (leaf == 0))
@@ -91,7 +91,7 @@ def measure_segments(
 def _measure(training: Training, rows: Array) -> tuple[tuple[float | None, float | None], Estimate]:
     """The treated and control means, and the uplift, as a report on these rows alone would have them."""
     columns = {
-        "outcome": training.value[rows] * training.outcome_unit,
+        "outcome": training.value[rows],
         "treatment": training.is_treated[rows],
         "scores": np.zeros(np.count_nonzero(rows)),
     }

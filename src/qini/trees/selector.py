@@ -72,9 +72,7 @@ class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
 
         found = zip(*bootstrap(resampled, training.units, resamples, draw), strict=True)
         try:
-            self.scores_ = (
-                np.array([low_quantile(list(own), quantile) for own in found]) * training.outcome_unit
-            )
+            self.scores_ = np.array([low_quantile(list(own), quantile) for own in found])
         except Undefined as reason:
             raise InputError(f"Features cannot be judged: {reason}. Give more rows of each arm.") from None
         passed = int(np.count_nonzero(self.scores_ > 0))
@@ -132,5 +130,5 @@ def _left_out_qini(drawn: Array, left_out: Array) -> float | Undefined:
     weight, total = drawn
     average = total.sum(axis=1, keepdims=True) / np.maximum(weight.sum(axis=1, keepdims=True), 1e-300)
     control, treated = np.divide(total, weight, out=average + 0 * total, where=weight > 0)
-    tally = Tally.from_groups(left_out[..., np.argsort(control - treated, kind="stable")])
+    tally = Tally.from_groups(("n", "y"), left_out[..., np.argsort(control - treated, kind="stable")])
     return coefficient([tally], "unscaled", is_binary=False)

@@ -10,10 +10,9 @@ from qini.core.arrays import Array, blocks
 from qini.core.errors import InputError
 from qini.core.sort import number_values
 from qini.data.columns import Column
-from qini.data.experiment import Experiment, check_experiment
 from qini.data.features import FeatureTable
 from qini.trees.binning import Binning
-from qini.uplift.views import Views
+from qini.uplift.experiment import Experiment, in_memory
 
 NOT_ROUTED = (
     "To pass it through a Pipeline, a search or cross-validation, first call "
@@ -47,8 +46,8 @@ def check_trial(
             raise InputError(f"No {role} was given. Give X, y and treatment. {NOT_ROUTED}")
     rows, index = _extent(features)
     # Row numbers ride along as a score, to tell which rows the checks leave in.
-    given[_ROW_NUMBERS] = Column("X", np.arange(rows, dtype=np.uint32), index=index)
-    experiment = check_experiment(given, drop_missing=drop_missing, **arms)
+    given[_ROW_NUMBERS] = Column("X", np.arange(rows, dtype=np.uint32), index=index, role="score")
+    experiment = in_memory(given, drop_missing=drop_missing, **arms)
     used = np.zeros(rows, bool)
     used[experiment.scores[0]] = True
     return experiment, used
@@ -75,27 +74,23 @@ class Training:
     first_treated: int
     cluster: Array | None
     is_binary: bool
-    outcome_unit: float
     order: Array  # of each row, its place in the experiment
 
     @classmethod
     def of(
         cls, table: FeatureTable, experiment: Experiment, used: Array, categories: set[int], threads: int
     ) -> "Training":
-        if experiment.outcome_unit > 1e290:  # the sum over a forest's trees would overflow
-            raise InputError("The outcome has values beyond 1e290. Give it in a larger unit.")
         binning, by_feature = Binning.learn(table, None if used.all() else used, categories, threads)
-        rows, cluster = Views(experiment).curves, experiment.cluster
-        order = _by_content(by_feature, rows.arm, [cluster, rows.weight, rows.value])
+        rows, cluster = experiment.reweighted, experiment.data.clusters
+        order = _by_content(by_feature, rows.arm, [cluster, rows.weight, rows.y])
         return cls(
             binning,
             np.ascontiguousarray(by_feature.T).take(order, axis=0),
-            rows.value.take(order).astype(float, copy=False),
+            rows.y.take(order).astype(float, copy=False),
             np.ones(len(order)) if rows.weight is None else rows.weight.take(order) / rows.weight.max(),
             int(np.count_nonzero(rows.arm == 0)),
             None if cluster is None else cluster.take(order),
             rows.is_binary,
-            experiment.outcome_unit,
             order,
         )
 

@@ -18,13 +18,13 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.data.columns import Column
-from qini.data.experiment import Experiment
 from qini.data.features import take_rows
 from qini.data.options import check_whole
 from qini.trees.estimator import Learner
 from qini.trees.options import generator
 from qini.trees.training import by_role, check_trial, deal
 from qini.uplift import Report, evaluate
+from qini.uplift.experiment import Experiment
 
 FOLDS = 5
 
@@ -119,7 +119,7 @@ def fold_of_each(experiment: Experiment, folds: int, seed: Any, order: Array | N
     """Balanced in arms. Rows are dealt from `order`, if one is given."""
     if not check_whole("folds", folds, 3, 99) % 2:
         raise InputError(f"folds must be odd, not {folds}. Give {folds + 1}.")
-    is_treated, cluster = experiment.rows.arm.view(bool), experiment.cluster
+    is_treated, cluster = experiment.rows.arm.view(bool), experiment.data.clusters
     order = np.arange(len(is_treated)) if order is None else order
     fold = np.empty(len(order), np.intp)
     fold[order] = (
@@ -152,9 +152,9 @@ def _scores_by_fold(
     extras = {
         "sample_weight": rows.weight,
         "propensity": experiment.propensity,
-        "cluster": experiment.cluster,
+        "cluster": experiment.data.clusters,
     }
-    outcome = rows.value.astype(int) if rows.is_binary else rows.value * experiment.outcome_unit
+    outcome = rows.y.astype(int) if rows.is_binary else rows.y
 
     def features_of(part: Array) -> Any:
         keep = used.copy()
