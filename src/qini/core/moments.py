@@ -66,6 +66,8 @@ class Moments:
     def __init__(self, statistics: Statistics, answers: Answers) -> None:
         self._statistics, self._answers, self.design = statistics, answers, answers.design
         self._coarse = set(statistics.coarse)
+        joint = [gradient.cells for family in statistics.joint for gradient in family.by_cells]
+        self._order = {cells: place for place, cells in enumerate(joint)}
 
     def variance(self, family: Linearized) -> Floats:
         if not self.design.is_experiment or (self.design.has_clusters and not self._is_coarse(family)):
@@ -181,6 +183,8 @@ class Moments:
     def _weighted(self, a: Gradient, b: Gradient) -> Floats:
         """Return a's table times the sums of products of its columns with b's, by b's columns and cells."""
         if a.cells is not b.cells or a.cells.placement.rows.owner is not None:
+            if self._order[a.cells] > self._order[b.cells]:  # Each pair was asked for in one order.
+                return _flat(a) @ self._answers.crossed(_crossed(b, a)).T
             return _flat(a) @ self._answers.crossed(_crossed(a, b))
         # A row lies in just one of these cells, so products between different cells are zero.
         sums = np.array([[a.cells.sums(*sorted([here, there])) for there in b.columns] for here in a.columns])

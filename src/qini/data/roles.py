@@ -57,7 +57,7 @@ ROLES = {
         bounds=Bounds(
             MIN_PROPENSITY,
             1 - MIN_PROPENSITY,
-            "a value that is not between 0 and 1",
+            "a value that is not between 0 and 1, or is within 1e-9 of either,",
             "Give each row's chance of treatment, and remove rows whose arm was certain",
         ),
     ),

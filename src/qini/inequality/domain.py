@@ -133,6 +133,8 @@ class Domain:
             raise Undefined(f"it is infinite, because {cause}")
         if index.terms is None:
             return index.value
+        if self.lorenz.tally.groups == 1:  # Equal incomes have no inequality, whatever rounding makes of them.
+            return self.mean * 0
         weight = self._weight.value
         terms = Linearized.of(self.ranked, 0.0, index.terms[None, None], ("n",)).chained(
             index.value, 1 / weight

@@ -107,7 +107,8 @@ class Bands:
         tally, scores = coarse.tally, np.add.reduceat(fine.groups.key_sums, coarse.cells.points[:-1])
         in_band = (tally.taken(BAND_STOPS) - tally.taken(BAND_STARTS)) * BANDS
         uplifts = increments(coarse, fine.tally, UPLIFT, BAND_STARTS, BAND_STOPS) * BANDS
-        return cls(uplifts, in_band @ scores, in_band @ np.diff(tally["n_treated"]) / tally.x[-1])
+        treated = in_band @ np.diff(tally["n_treated"]) / tally.x[-1]
+        return cls(uplifts, in_band @ scores, treated.round(12))  # Half a percent then always prints alike.
 
 
 def qini_heights(coarse: Ranked, fine: Tally) -> Linearized:

@@ -9,10 +9,11 @@ import numpy as np
 
 from qini.core.arrays import Floats, Ints
 from qini.core.curves import CUMULATIVE, slope
-from qini.core.linearized import Linearized, total
+from qini.core.linearized import Linearized
 from qini.core.ranked import Coarsening, Ranked, Ranking
 from qini.core.tally import Owner, Rows
 from qini.data.memory import Memory
+from qini.data.memory_sums import InMemory
 from qini.data.offers import OfferTrial
 from qini.uplift.estimators import GRID, with_shares
 from qini.uplift.upgrades import Steps
@@ -23,10 +24,11 @@ class People:
     """The experiment's rows, with what each would gain from each offer."""
 
     data: Memory
-    ranked: Ranked  # Their tally, in one group.
+    ranked: Ranked  # Their tally, in which each arm is a group.
     arm: Ints
     aipw_scores: Floats  # (offer, row), in value, and led by zeros for no offer
     derivatives: Floats  # The size of the derivative of a row's scores by its outcome.
+    residuals: Floats | None  # They are kept if each arm's propensity is its share of the rows.
 
     @classmethod
     def of(cls, trial: OfferTrial) -> "People":
@@ -53,8 +55,9 @@ class People:
         scores[arm, np.arange(len(arm))] += inverse * residuals
         scores -= scores[0].copy()
         scores *= trial.menu.value
-        (ranked,) = data.tally([Ranking(rows, np.zeros(len(arm), np.int8))])
-        return cls(data, ranked, arm, scores, inverse * trial.menu.value)
+        (ranked,) = data.tally([Ranking(rows, -arm.astype(np.int8))])
+        estimated = residuals if trial.propensities is None else None
+        return cls(data, ranked, arm, scores, inverse * trial.menu.value, estimated)
 
     @property
     def weight(self) -> float:
@@ -103,7 +106,24 @@ class GainCurve:
         )
         # Each person also brings a share of the budget, and is one more to divide the gain by.
         by_weight = (margins * shares * self.full_cost - values) / weight
-        return total(self._people.ranked, "n").chained(0 * values, by_weight) + of_steps
+        by_arm = by_weight[:, None] + self._by_arm_weights(coarse, taken)
+        return Linearized.of(self._people.ranked, 0 * values, by_arm[:, None, None], ("n",)) + of_steps
+
+    def _by_arm_weights(self, coarse: Ranked, taken: Floats) -> Floats:
+        """Return the gains' derivatives by each arm's weight, through the propensities if those are estimated.
+
+        An arm's residuals are multiplied by the whole weight over its own.
+        """
+        people, placement = self._people, coarse.cells.placement
+        sizes = np.diff(people.ranked.tally.x)
+        if people.residuals is None:
+            return np.zeros(len(sizes))
+        assert isinstance(placement, InMemory)
+        rows, owners = placement.rows, self._steps.row
+        cell = placement.cells_of(coarse.cells, slice(None)) * np.intp(len(sizes)) + people.arm.take(owners)
+        terms = rows.weight * rows.values["derivative"] * people.residuals.take(owners)
+        of_arms = taken @ np.bincount(cell, terms, coarse.cells.groups * len(sizes)).reshape(-1, len(sizes))
+        return of_arms.sum(axis=1, keepdims=True) / people.weight - of_arms / sizes
 
     def stops(self) -> Floats:
         """Return the rising shares of the full cost at which spending may stop, up to 1.

@@ -169,10 +169,10 @@ class _Estimates:
     """The gain curve of all offers together, and that of the best single offer at each budget."""
 
     people: People
-    offers: list[str]
     mixed: GainCurve
     stops: Floats
     gains: Linearized  # at those stops
+    rules: list[tuple[dict[str, float], float, float]]  # likewise
     best_singles: list[str]
     single_gains: Linearized
 
@@ -181,19 +181,21 @@ class _Estimates:
         people, menu = People.of(trial), trial.menu
         mixed = GainCurve(people, Steps.of(menu.rewards, menu.costs), budgets)
         stops = mixed.stops()
-        gains = mixed.gains(stops)
-        singles = {offers[0]: gains[stops.searchsorted(mixed.reach)]} if len(offers) == 1 else {}
+        gains, rules, singles = mixed.gains(stops), mixed.rules(stops, offers), {}
         for place, offer in enumerate(offers):
-            if offer not in singles and (menu.rewards[place] > 0).any():
+            if len(offers) > 1 and (menu.rewards[place] > 0).any():
                 steps = Steps.of(menu.rewards[[place]], menu.costs[[place]])
                 alone = GainCurve(people, steps, mixed.budgets, place + 1)
                 singles[offer] = alone.gains(alone.reach)
-        best = [
-            list(singles)[place]
-            for place in np.argmax([family.values for family in singles.values()], axis=0)
-        ]
-        single_gains = Linearized.stack([singles[offer][budget] for budget, offer in enumerate(best)])
-        return cls(people, offers, mixed, stops, gains, best, single_gains)
+        best = []
+        for budget, stop in enumerate(stops.searchsorted(mixed.reach).tolist()):
+            rivals = {offer: family[budget] for offer, family in singles.items()}
+            used = [offer for offer, share in rules[stop][0].items() if share > 0]
+            if len(used) == 1 or not rivals:  # A mix of one offer is that offer's own plan, and cannot differ from it.
+                rivals[(used or offers)[0]] = gains[stop]
+            best.append(max(rivals.items(), key=lambda rival: rival[1].value))
+        single_gains = Linearized.stack([gain for _, gain in best])
+        return cls(people, mixed, stops, gains, rules, [offer for offer, _ in best], single_gains)
 
     def statistics(self) -> Statistics:
         families = [self.gains, self.single_gains]
@@ -218,7 +220,7 @@ def _allocations(
     estimates: _Estimates, moments: Moments, budgets: Floats, audience: float, value: float | None
 ) -> list[Allocation]:
     mixed, stops, gains, singles = estimates.mixed, estimates.stops, estimates.gains, estimates.single_gains
-    rules, smallest = mixed.rules(stops, estimates.offers), estimates.smallest_share()
+    rules, smallest = estimates.rules, estimates.smallest_share()
     is_usable = np.array([sum(shares.values()) >= smallest for shares, _, _ in rules])
     function = moments.variance_function(gains, tuned.UPLIFT)
 
