@@ -1,7 +1,8 @@
 """`qini fit` and `qini score`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -28,15 +29,17 @@ _AS_FOR_UPLIFT = [
 ]
 
 
-def _trees() -> Any:
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Wrap an import from `qini.trees`, which is slow, and needs an extra that may be missing."""
     announce("Loading")
     try:
-        return import_module("qini.trees")
+        yield
     except ModuleNotFoundError as error:
         raise InputError(str(error)) from None
 
 
-@click.command(params=[own for name in _AS_FOR_UPLIFT for own in uplift.params if own.name == name])
+@click.command(params=[param for name in _AS_FOR_UPLIFT for param in uplift.params if param.name == name])
 @column("--feature", "features", multiple=True, help="Something known before treatment. Repeat for each.")
 @column("--category", "categorical", multiple=True, help="A feature whose numbers are codes. Repeat.")
 @option("--positive", metavar="LABEL", help="The good outcome, where there are two with other labels.")
@@ -52,10 +55,12 @@ def fit(file: File, model: Path | None, **options: Any) -> Result:
     FILE is a randomized experiment with one row for each person. Name each feature: they are never
     guessed, since another outcome among them would spoil the result.
     """
-    trees = _trees()
-    report = trees.fit(file, **options)
+    with _loading():
+        from qini.trees import fit as fit_forest
+        from qini.trees import save
+    report = fit_forest(file, **options)
     if model:
-        trees.save(report, model)
+        save(report, model)
     return report
 
 
@@ -72,7 +77,9 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
     """
     request, assignment = Request(**options), None
     with working(), replacing(out, str(file.path), model) as draft:
-        fitted = _trees().load(model)
+        with _loading():
+            from qini.trees import load
+        fitted = load(model)
         features, ids = fitted.read(file, id)
         announce("Scoring")
         found = {"uplift": fitted.predict(features, allow_shift=request.allow_shift)}

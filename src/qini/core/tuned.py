@@ -43,3 +43,29 @@ CENTRES = {-1.5: 0.1, -0.75: 0.1, 0.0: 0.15, 0.75: 0.15, 1.5: 0.15, 2.25: 0.05}
 AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.04, -2.0: 0.045, -8.0: 0.01}
 AMPLITUDE_SPREAD = 0.4  # The standard deviation about each amplitude, as a part of it.
 ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
+
+# The rest are for trees. `benchmarks/tree_quality.py` and `benchmarks/tree_simulation.py` check them.
+
+# Each side of a readable tree's split needs this many rows of each arm, and of a 0/1 outcome this many events.
+TREE_MIN_ARM_ROWS, TREE_MIN_ARM_EVENTS = 25, 5
+# To put categories in order, each is given this many more rows at its node's mean.
+CATEGORY_PRIOR_ROWS = 10
+
+# A forest's costs of a split, which `trees.kernels.SplitRules` explains.
+FOREST_SEARCH_COST, FOREST_IMBALANCE_COST = 1, 3
+# Each side of a forest's split needs this many rows of each arm. It needs more in proportion to the outcome's
+# kurtosis, up to one part in so many of the smaller arm.
+FOREST_MIN_ARM_ROWS, ARM_ROWS_PER_KURTOSIS, PARTS_OF_SMALLER_ARM = 5, 2, 20
+# The baseline is boosted in rounds of a few pairs of trees, until one leaves this part of the variance.
+BASELINE_DEPTH, BASELINE_MIN_LEAF_ROWS, BASELINE_PAIRS = 6, 20, 4
+BASELINE_MAX_ROUNDS, BASELINE_STALLED = 4, 0.8
+# A split is half trusted at this merit: on a logistic curve of this width, and on a cubic one.
+LOGISTIC_MERIT, LOGISTIC_WIDTH, CUBIC_MERIT = 8, 3, 16
+# The normal prior on the weights of the trend and of the four ways of trusting splits.
+BLEND_MEANS, BLEND_DEVIATIONS = (0.4, 0.55, 0.1, 0.05, 0.0), (0.6, 0.6, 0.7, 2.0, 0.25)
+# This part of those means always stays, so that a signal too faint to show can still rank.
+MIN_BLEND = 0.05
+# The trend's priors run from few strong terms to many weak ones. Each has the chance that a term matters, and
+# then its variance in squared standard errors. A fit takes only the terms that show most by themselves.
+TREND_PRIORS = ((0.05, 20.0), (0.15, 10.0), (0.5, 4.0), (0.9, 1.5))
+TREND_MAX_TERMS = 48

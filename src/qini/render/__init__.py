@@ -13,8 +13,8 @@ from qini.render.blocks import Document
 # Each row has a package, a class that it exports, and the function that writes its document. They are
 # named and not imported, so that printing one job's result loads no other job. A subclass precedes its base.
 _WRITERS = [
-    ("qini.trees", "FitReport", "trees:fit_document"),
-    ("qini.trees", "Segments", "trees:segments_document"),
+    ("qini.trees.fitting", "FitReport", "trees:fit_document"),
+    ("qini.trees.segments", "Segments", "trees:segments_document"),
     ("qini.uplift", "Report", "uplift:document"),
     ("qini.uplift", "OffersReport", "campaign:offers_document"),
     ("qini.uplift", "SampleSize", "campaign:sample_size_document"),

@@ -1,29 +1,35 @@
-"""Each feature cut once into a few bins. Trees see only the bins."""
+"""Each feature is cut once into a few bins. Trees see only the bins."""
 
 import math
 from collections import Counter
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from itertools import compress, islice
 from typing import Literal
 from unicodedata import normalize
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qini.core.arrays import BLOCK, Array, in_threads
+from qini.core.arrays import BLOCK, Floats, Mask, in_threads
 from qini.data.cells import MISSING_WORDS, YES_NO, YES_NO_PAIRS, Label, as_label, as_name
 from qini.data.columns import Column
 from qini.data.dates import days_of, is_date
 from qini.data.features import FeatureTable
+from qini.data.names import find_columns
+from qini.data.options import check_whole
 from qini.trees.compiled import compiled
 from qini.uplift.shift import percentiles, percentiles_from_inner, refuse_shift
 
-MISSING = 0  # the first bin of every feature
-OTHER = 1  # the bin of rare and new categories
-MOST_BINS = 64  # a split holds one bit for each
+Bins = NDArray[np.uint8]
+
+MISSING = 0  # This is the first bin of every feature.
+OTHER = 1  # This bin holds rare and new categories.
+MAX_BINS = 64  # A split holds one bit for each.
 
 _QUANTILES = 32
-_FEWEST_IN_CATEGORY = 10
-_MOST_NUMBERED_CATEGORIES = 20
+_MIN_ROWS_IN_CATEGORY = 10
+_MAX_NUMBERED_CATEGORIES = 20
 # Stored models whose categories are matched by value took just these for missing.
 _MISSING_BY_VALUE = {"", "nan", "na", "<na>", "nat", "n/a", "#n/a", "null"}
 
@@ -34,15 +40,15 @@ class Feature:
 
     name: str
     edges: list[float] | None
-    categories: list[str] | None  # from bin 2 on
-    flag_words: list[str] | None  # if it held only 0 and 1: how they were written
+    categories: list[str] | None  # They take the bins from 2 on.
+    flag_words: list[str] | None  # If it held only 0 and 1, this is how they were written.
     rows_missing: int
-    rows_pooled: int  # of rare categories
+    rows_pooled: int  # These are the rows of rare categories.
     is_date: bool = False  # Its numbers are days since the start of 1970.
-    # How a cell finds its category. By "value", 1.10 is 1.1 and NA is missing. By "text" neither is so. By
+    # This is how a cell finds its category. By "value", 1.10 is 1.1 and NA is missing. By "text" neither is so. By
     # "text or code" the same, but a code that lost its zeros still finds 007.
     matched_by: Literal["value", "text", "text or code"] = "value"
-    percentiles: list[float] | None = None  # of its numbers, by which to tell a change of unit
+    percentiles: list[float] | None = None  # They show a later change of unit.
 
     @property
     def bins(self) -> int:
@@ -74,8 +80,8 @@ class Feature:
             if isinstance(spelling, str):
                 counts[text := _text(spelling)] += count
                 spellings[text] = min(spelling, spellings.get(text, spelling))
-        commonest = sorted(counts, key=lambda text: (-counts[text], text))[: MOST_BINS - 2]
-        kept = {text for text in commonest if counts[text] >= _FEWEST_IN_CATEGORY}
+        commonest = sorted(counts, key=lambda text: (-counts[text], text))[: MAX_BINS - 2]
+        kept = {text for text in commonest if counts[text] >= _MIN_ROWS_IN_CATEGORY}
         pooled = sum(counts[text] for text in counts.keys() - kept - MISSING_WORDS)
         missing = len(column) - pooled - sum(counts[text] for text in kept)
         names = sorted((spellings[text] for text in kept), key=str.casefold)
@@ -84,8 +90,8 @@ class Feature:
             name, None, names, None, missing, pooled, False, "text or code" if codes_differ else "text"
         )
 
-    def numbers(self, column: Column) -> Array:
-        """Finite, or NaN where missing."""
+    def numbers(self, column: Column) -> Floats:
+        """Return finite numbers, or NaN where they are missing."""
         return _days_or_nan(column) if self.is_date else _numbers_or_nan(column)
 
     def refuse_shift(self, column: Column) -> None:
@@ -94,15 +100,15 @@ class Feature:
         if known:
             refuse_shift(column.name, self.numbers(column), known)
 
-    def cut(self, column: Column) -> Array:
-        """Each row's bin."""
+    def cut(self, column: Column) -> Bins:
+        """Return each row's bin."""
         if self.categories is None:
             return _bins_of_numbers(self.numbers(column), np.array(self.edges, float))
         column = column.by_value_labels().coded()
         items, places = column.items or [], list(enumerate(self.categories, start=2))
         if self.matched_by == "value":
             by_value = {_value(name): place for place, name in places}
-            bins = [by_value.get(own, OTHER) if own == own else MISSING for own in map(_value, items)]
+            bins = [by_value.get(label, OTHER) if label == label else MISSING for label in map(_value, items)]
             return np.array(bins, np.uint8).take(column.values)
         by_text = {_text(name): place for place, name in places}
         by_code = {_code(text): place for text, place in by_text.items() if self.matched_by != "text"}
@@ -119,13 +125,14 @@ class Feature:
 @dataclass(frozen=True)
 class Binning:
     features: list[Feature]
-    by_name: bool  # whether the features came with names, by which to find them again
+    by_name: bool  # Features that came with names are found again by them.
 
     @classmethod
     def learn(
-        cls, table: FeatureTable, used: Array | None, categories: set[int], threads: int
-    ) -> tuple["Binning", Array]:
-        """From the rows of the mask `used`, with their bins as (feature, row)."""
+        cls, table: FeatureTable, used: Mask | None, categorical: object, threads: int
+    ) -> tuple["Binning", Bins]:
+        """Learn the bins from the used rows. Also return those rows' bins, as (feature, row)."""
+        categories = _category_places(table, categorical)
         bins = np.empty((len(table.names), table.rows if used is None else used.sum()), np.uint8)
 
         def learn_one(place: int) -> Feature:
@@ -140,8 +147,8 @@ class Binning:
     def places_in(self, table: FeatureTable) -> list[int]:
         return table.places_of([feature.name for feature in self.features], by_name=self.by_name)
 
-    def cut(self, table: FeatureTable, threads: int) -> Array:
-        """Bins as (row, feature)."""
+    def cut(self, table: FeatureTable, threads: int) -> Bins:
+        """Return the bins as (row, feature)."""
         places = self.places_in(table)
         if not table.rows:
             return np.empty((0, len(places)), np.uint8)
@@ -152,13 +159,25 @@ class Binning:
         return np.column_stack(list(cuts))
 
 
+def _category_places(table: FeatureTable, categorical: object) -> set[int]:
+    """Return the places of the columns typed as categories, and of those given by name or position."""
+    if isinstance(categorical, str) or not isinstance(categorical, Iterable):
+        categorical = [] if categorical is None else [categorical]
+    return table.typed_as_categories | {
+        find_columns([given], table.names, "X")[0]
+        if isinstance(given, str)
+        else check_whole("A position in categorical", given, 0, len(table.names) - 1)
+        for given in categorical
+    }
+
+
 def _text(name: str) -> str:
-    """The same whatever a category's case, spacing or form of Unicode."""
+    """Return the same text whatever a category's case, spacing or form of Unicode."""
     return " ".join(normalize("NFKC", name).split()).casefold()
 
 
 def _code(text: str) -> Label:
-    """The same for all the ways in which programs write a whole number or a flag."""
+    """Return the same label for all the ways in which programs write a whole number or a flag."""
     label = as_label(text)
     return label if not isinstance(label, str) and label % 1 == 0 else text
 
@@ -192,26 +211,26 @@ def _threads_for(table: FeatureTable, threads: int) -> int:
 
 
 def _is_all_labelled(column: Column) -> bool:
-    """Whether a statistics package has a name for each of its numbers, which are then codes."""
+    """Return whether a statistics package has a name for each of its numbers, which are then codes."""
     names = column.origin.value_labels
-    return names is not None and all(own in names or own != own for own in column.coded().items or ())
+    return names is not None and all(code in names or code != code for code in column.coded().items or ())
 
 
 def _holds_dates(column: Column, words: list[bool]) -> bool:
     items = column.items or []
-    if not any(map(is_date, islice(compress(items, words), _MOST_NUMBERED_CATEGORIES))):
+    if not any(map(is_date, islice(compress(items, words), _MAX_NUMBERED_CATEGORIES))):
         return False
     is_slip = np.array(
-        [label == label and not is_date(own) for own, label in zip(items, column.labels, strict=True)]
+        [label == label and not is_date(item) for item, label in zip(items, column.labels, strict=True)]
     )
     if is_slip.any():
         _refuse_slips(column, is_slip, "dates")
     return not is_slip.any()
 
 
-def _refuse_slips(column: Column, is_slip: Array, others: str) -> None:
+def _refuse_slips(column: Column, is_slip: Mask, others: str) -> None:
     """Text makes a feature one of categories, unless it is a few slips among many numbers or dates."""
-    if len(is_slip) - is_slip.sum() > max(_MOST_NUMBERED_CATEGORIES, is_slip.sum()):
+    if len(is_slip) - is_slip.sum() > max(_MAX_NUMBERED_CATEGORIES, is_slip.sum()):
         rows = is_slip[column.values]
         raise column.error(
             rows,
@@ -220,7 +239,7 @@ def _refuse_slips(column: Column, is_slip: Array, others: str) -> None:
         )
 
 
-def _days_or_nan(column: Column) -> Array:
+def _days_or_nan(column: Column) -> Floats:
     column = column.coded()
     days = np.array(days_of(column.name, column.items or [], column.origin.dates)).take(column.values)
     missing = column.missing()
@@ -230,7 +249,7 @@ def _days_or_nan(column: Column) -> Array:
     return days
 
 
-def _numbers_or_nan(column: Column) -> Array:
+def _numbers_or_nan(column: Column) -> Floats:
     missing = column.missing()
     if missing is None:
         return column.numbers().values.astype(float, copy=False)
@@ -240,11 +259,11 @@ def _numbers_or_nan(column: Column) -> Array:
     return values
 
 
-def _edges(ordered: Array) -> list[float]:
-    """Round numbers near the quantiles, so that rules are easy to read. Equal values share a bin."""
+def _edges(ordered: Floats) -> list[float]:
+    """Return round numbers near the quantiles, so that rules are easy to read. Equal values share a bin."""
     starts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
     slack = 0
-    if len(starts) > MOST_BINS - 2:
+    if len(starts) > MAX_BINS - 2:
         wanted = np.arange(1, _QUANTILES) * len(ordered) / _QUANTILES
         after = np.searchsorted(starts, np.ceil(wanted).astype(int)).clip(1, len(starts) - 1)
         starts = starts[after - (wanted - starts[after - 1] < starts[after] - wanted)]
@@ -257,7 +276,7 @@ def _edges(ordered: Array) -> list[float]:
 
 
 def _round_between(low: float, high: float) -> float:
-    """Clear of both, so that a value saved with fewer digits stays on its side."""
+    """Return a number clear of both, so that a value saved with fewer digits stays on its side."""
     half_gap = high / 2 - low / 2
     if half_gap < 1e-300:
         return low
@@ -266,7 +285,7 @@ def _round_between(low: float, high: float) -> float:
 
 
 @compiled
-def _bins_of_numbers(values: Array, edges: Array) -> Array:
+def _bins_of_numbers(values: Floats, edges: Floats) -> Bins:
     # Counting needs no branch, and is several times quicker than a binary search.
     bins = np.empty(len(values), np.uint8)
     for row, value in enumerate(values):

@@ -1,4 +1,8 @@
-"""How the inner loops are compiled."""
+"""How the inner loops are compiled, and two machine instructions that Numba does not offer.
+
+Numba's cache notices a change only in a function's own file. So a compiled function calls no other from
+another file, and takes tuned constants as arguments.
+"""
 
 import pickle
 from collections.abc import Callable
@@ -26,7 +30,7 @@ class _SelfMendingCache(FunctionCache):  # type: ignore[misc,unused-ignore]
 
 
 def compiled(function: _Function) -> _Function:
-    """Without the GIL or checks of bounds, and kept on disk if any folder can be written to."""
+    """Compile without the GIL or checks of bounds, and keep it on disk if any folder can be written to."""
     dispatcher: Any = njit(nogil=True, error_model="numpy")(function)
     with suppress(RuntimeError):
         # This is what `cache=True` does with Numba's own class.
@@ -47,7 +51,7 @@ def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:
     return types.void(sums, types.int64, terms), emit
 
 
-# `sums.flat[place : place + 4] += terms` in one step. Numba would take four, and a fit is mostly this.
+# This does `sums.flat[place : place + 4] += terms` in one step. Numba would take four, and a fit is mostly this.
 add_four: Any = intrinsic(_add_four)
 
 
@@ -56,7 +60,7 @@ def _prefetch(_: Any, array: Any, place: Any) -> Any:
         byte, whole = ir.IntType(8).as_pointer(), ir.IntType(32)
         kind = ir.FunctionType(ir.VoidType(), [byte, whole, whole, whole])
         function = builder.module.declare_intrinsic("llvm.prefetch", [byte], kind)
-        # To be read, kept in every cache, and data.
+        # The three flags say that it is to be read, to be kept in every cache, and is data.
         builder.call(
             function, [_address(context, builder, signature, arguments, byte), *map(whole, (0, 3, 1))]
         )
@@ -65,10 +69,10 @@ def _prefetch(_: Any, array: Any, place: Any) -> Any:
 
 
 def _address(context: Any, builder: Any, signature: Any, arguments: Any, pointer: Any) -> Any:
-    """Of `array.flat[place]`, the first two arguments. The array is contiguous."""
+    """Return that of `array.flat[place]`, from the first two arguments. The array is contiguous."""
     start = context.make_array(signature.args[0])(context, builder, arguments[0]).data
     return builder.bitcast(builder.gep(start, [arguments[1]]), pointer)
 
 
-# Starts `array.flat[place]` on its way from memory. Rows too many for the cache then cost little more.
+# This starts `array.flat[place]` on its way from memory. Rows too many for the cache then cost little more.
 prefetch: Any = intrinsic(_prefetch)

@@ -8,37 +8,37 @@ import numpy as np
 from scipy.stats import rankdata
 from sklearn.base import clone
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats, Mask
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Estimate
 from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.names import fold as folded
-from qini.data.names import title
 from qini.data.options import check_whole
+from qini.learn.cross_fitting import FOLDS, Folds, check_terms, evaluate_scores
+from qini.learn.inputs import check_with_features
+from qini.trees.estimator import thread_count
 from qini.trees.forest import UpliftForest
 from qini.trees.leaks import differ_between_arms, give_away_the_outcome
 from qini.trees.model import Model
-from qini.trees.options import category_places, thread_count
 from qini.trees.segments import Segments
-from qini.trees.training import Training, check_trial
+from qini.trees.training import Training
 from qini.trees.tree import UpliftTree
-from qini.trees.validation import FOLDS, fold_of_each, judging, turns
 from qini.uplift import Decision, Report
 from qini.uplift.policy import Policy
 
-MOST_FEATURES = 1000
+MAX_FEATURES = 1000
 
 
 @dataclass(frozen=True)
 class FeatureUse:
     name: str
-    importance: float  # its share of the variation in the forest's steps
-    categories: int | None  # None for numbers and dates
+    importance: float  # This is its share of the variation in the forest's steps.
+    categories: int | None  # It is None for numbers and dates.
     is_date: bool
     rows_missing: int
-    rows_pooled: int  # of rare categories
-    differs_between_arms: bool  # as one measured after treatment may
+    rows_pooled: int  # These are the rows of rare categories.
+    differs_between_arms: bool  # One that was measured after treatment may.
     gives_away_the_outcome: bool
 
 
@@ -48,7 +48,7 @@ class FitReport(Report):
 
     folds: int
     segments: Segments
-    features: list[FeatureUse]  # the most important first
+    features: list[FeatureUse]  # The most important come first.
     model: Model = field(repr=False, compare=False)
 
 
@@ -88,36 +88,26 @@ def fit(
     The other options are as for `uplift.evaluate`.
     """
     check_whole("seed", seed, 0, 2**32 - 1)
-    names = {
-        "outcome": outcome,
-        "treatment": treatment,
-        "weight": weight,
-        "cluster": cluster,
-        "propensity": propensity,
-        "mu0": mu0,
-        "mu1": mu1,
-    }
+    design = {"weight": weight, "cluster": cluster, "propensity": propensity, "mu0": mu0, "mu1": mu1}
+    names = {"outcome": outcome, "treatment": treatment, **design}
     is_category = _named_features(features, categorical, names)
-    columns, given = read_features(data, is_category, positive, **names)
-    typed = _typed_as_categories(data)
-    codes = [str(name) for name, own in is_category.items() if own or folded(name) in typed]
+    feature_columns, given = read_features(data, is_category, positive, **names)
+    table, typed = FeatureTable.of(feature_columns), _typed_as_categories(data)
+    codes = [str(name) for name, is_code in is_category.items() if is_code or folded(name) in typed]
     arms: dict[str, Any] = {"treated": treated, "control": control, "drop_missing": drop_missing}
-    terms = {"cost": cost, "value": value, "share": share, "audience": audience}
-    table = FeatureTable.of(columns)
-    experiment, used = check_trial(given, table, **arms)
-    judge = judging(
-        {role: given.get(title(role, name)) for role, name in names.items()}, names, used, **arms, **terms
-    )
+    experiment, used = check_with_features(given, table, **arms)
+    terms = check_terms(cost, value, share, audience)
 
     announce("Fitting")
-    training = Training.of(table, experiment, used, category_places(table, codes), thread_count(-1))
-    fold = fold_of_each(experiment, folds, seed, training.order)
+    training = Training.of(table, experiment, used, codes, thread_count(-1))
+    dealt = Folds.dealt(training.is_treated, training.cluster, folds, seed)
     forest = UpliftForest(random_state=seed).fit_checked(training)
     tree = UpliftTree(random_state=seed).fit_checked(training)
-    scores = _cross_fitted(forest, training, fold.take(training.order), folds)
 
     is_taken = "forest" in {folded(name) for name in names.values()}
-    report = judge({"uplift forest" if is_taken else "forest": scores})
+    scores = {"uplift forest" if is_taken else "forest": _validation_scores(forest, training, dealt)}
+    columns = {names[column.role]: column for column in given.values()}
+    report = evaluate_scores(columns, scores, used, **names, **arms, **terms)
     uses = _uses(training, forest, give_away_the_outcome(training, table, used))
     if fault := _fault(uses):
         report = replace(report, decision=Decision.withheld(fault, Estimate.undefined(fault), 0))
@@ -128,12 +118,13 @@ def fit(
         segments=tree.segments_,
         features=uses,
         model=Model(
-            forest.predictor_, tree.numbering_, [own.rule for own in tree.segments_.segments], policy
+            forest.predictor_, tree.numbering_, [segment.rule for segment in tree.segments_.segments], policy
         ),
     )
 
 
 def _fault(uses: list[FeatureUse]) -> str | None:
+    """Return why no decision can rest on these features, if none can."""
     if telling := [use.name for use in uses if use.gives_away_the_outcome]:
         return (
             f"the outcome can be read off {', '.join(telling)} almost exactly: leave out any feature that "
@@ -148,20 +139,25 @@ def _fault(uses: list[FeatureUse]) -> str | None:
     return None
 
 
-def _cross_fitted(forest: UpliftForest, training: Training, fold: Array, folds: int) -> Array:
-    """In the experiment's order. Folds keep the whole's bins, so that row order cannot matter."""
-    threads, scores = thread_count(forest.n_jobs), np.empty(len(fold))
+def _validation_scores(forest: UpliftForest, training: Training, folds: Folds) -> Floats:
+    """Return cross-fitted scores on the fitted forest's scale, in the experiment's order.
+
+    Each becomes that forest's score of the same rank, so that a threshold holds for it. This is ours.
+    """
+    threads = thread_count(forest.n_jobs)
+
+    def fit_and_predict(learning: Mask, held_out: Mask) -> Floats:
+        # Folds keep the bins of the whole, so that the order of the rows cannot matter.
+        fitted = clone(forest).fit_checked(training.take(learning))
+        return fitted.predictor_.of_bins(training.bins[held_out], threads)
+
+    cross_fitted, scores = folds.cross_fit(fit_and_predict), np.empty(len(training))
     final = np.sort(forest.predictor_.of_bins(training.bins, threads))
-    for place, (scored, teaching) in enumerate(turns(fold)):
-        own = (
-            clone(forest)
-            .fit_checked(training.take(teaching))
-            .predictor_.of_bins(training.bins[scored], threads)
-        )
-        # Each score becomes the final model's at the same rank, so that a threshold holds for that model.
-        # The folds' ranks interleave, or they would tie.
-        rank = rankdata(own) - (place + 0.5) / folds
-        scores[training.order[scored]] = final[(rank / len(own) * len(final)).astype(int)]
+    for place, fold in enumerate(folds):
+        rank = (
+            rankdata(cross_fitted[fold]) - (place + 0.5) / folds.count
+        )  # Folds interleave, or they would tie.
+        scores[training.order[fold]] = final[(rank / len(rank) * len(final)).astype(int)]
     return scores
 
 
@@ -169,30 +165,31 @@ def _uses(training: Training, forest: UpliftForest, telling: list[bool]) -> list
     found = training.binning.features, forest.feature_importances_.tolist(), differ_between_arms(training)
     uses = [
         FeatureUse(
-            own.name,
+            feature.name,
             share,
-            None if own.categories is None else len(own.categories),
-            own.is_date,
-            own.rows_missing,
-            own.rows_pooled,
+            None if feature.categories is None else len(feature.categories),
+            feature.is_date,
+            feature.rows_missing,
+            feature.rows_pooled,
             differs,
             tells,
         )
-        for own, share, differs, tells in zip(*found, telling, strict=True)
+        for feature, share, differs, tells in zip(*found, telling, strict=True)
     ]
     return sorted(uses, key=lambda use: -use.importance)
 
 
 def _named_features(features: Any, categorical: Any, names: Mapping[str, Any]) -> dict[Any, bool]:
-    """Each, with whether it was named as a category."""
+    """Return each, with whether it was named as a category."""
     plain, codes = (
-        [own] if isinstance(own, str) else [] if own is None else list(own) for own in (features, categorical)
+        [given] if isinstance(given, str) else [] if given is None else list(given)
+        for given in (features, categorical)
     )
     coded = set(map(folded, codes))
     named = {name: False for name in plain if folded(name) not in coded} | dict.fromkeys(codes, True)
-    if not 1 <= len(named) <= MOST_FEATURES:
+    if not 1 <= len(named) <= MAX_FEATURES:
         raise InputError(
-            f"{len(named):,} features are named. Name from 1 to {MOST_FEATURES:,} columns that were known "
+            f"{len(named):,} features are named. Name from 1 to {MAX_FEATURES:,} columns that were known "
             "before treatment, with features= (--feature). They are never guessed, since another outcome "
             "among them would spoil the result."
         )

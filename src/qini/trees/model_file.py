@@ -13,27 +13,25 @@ from sklearn.utils.validation import check_is_fitted
 from qini.core.errors import InputError
 from qini.core.version import __version__
 from qini.data.drafts import save_text
-from qini.trees.binning import MOST_BINS, Binning, Feature
+from qini.trees.binning import MAX_BINS, Binning, Feature
 from qini.trees.estimator import UpliftModel
 from qini.trees.fitting import FitReport
 from qini.trees.model import Model
-from qini.trees.nodes import ALL_BINS, NODE, Trees
-from qini.trees.options import MOST_DEPTH
-from qini.trees.predictor import Predictor
+from qini.trees.predictor import ALL_BINS, MAX_DEPTH, NODE, Predictor, Trees
 from qini.trees.tree import UpliftTree
 from qini.uplift.policy import SCORE, CutOff, Policy, from_format_1
 from qini.uplift.shift import PERCENTS
 
 KIND = "qini model"
 FORMAT = 2
-MOST_BYTES = 10**9
+MAX_BYTES = 10**9
 
 
 def save(fitted: FitReport | Model | UpliftModel, path: str | os.PathLike[str]) -> None:
     """Write a fitted tree or forest, or what `fit` returned. The file is replaced only once it is whole."""
     text = to_json(fitted)
-    if len(text) > MOST_BYTES:
-        raise InputError(f"The model would take over {MOST_BYTES // 10**9} GB. Fit fewer or shallower trees.")
+    if len(text) > MAX_BYTES:
+        raise InputError(f"The model would take over {MAX_BYTES // 10**9} GB. Fit fewer or shallower trees.")
     save_text(path, text)
 
 
@@ -41,12 +39,12 @@ def load(path: str | os.PathLike[str]) -> Model:
     """Read what `save` or `qini fit` wrote."""
     try:
         with Path(path).expanduser().open("rb") as file:
-            content = file.read(MOST_BYTES + 1)
+            content = file.read(MAX_BYTES + 1)
     except OSError as error:
         raise InputError(f"Cannot read the model {path}: {error.strerror}.") from None
     way_out = "Give a file as `qini fit --model` or `qini.trees.save` wrote it."
     try:
-        stored = json.loads(content) if len(content) <= MOST_BYTES else None
+        stored = json.loads(content) if len(content) <= MAX_BYTES else None
     except (ValueError, RecursionError):
         raise InputError(f"{path} is damaged, or is not a model: it is not whole JSON. {way_out}") from None
     if not isinstance(stored, dict) or stored.get("kind") != KIND:
@@ -78,7 +76,7 @@ def to_json(fitted: FitReport | Model | UpliftModel) -> str:
 
 
 def checksum(body: Any) -> str:
-    """Of the content, so that indenting the file or changing its line ends does no harm."""
+    """Hash the content, so that indenting the file or changing its line ends does no harm."""
     text = json.dumps(body, sort_keys=True, separators=(",", ":"), allow_nan=False)
     return hashlib.sha256(text.encode()).hexdigest()
 
@@ -93,7 +91,9 @@ def _as_model(fitted: Any) -> Model:
     check_is_fitted(fitted)
     if not isinstance(fitted, UpliftTree):
         return Model(fitted.predictor_, None, [], None)
-    return Model(fitted.predictor_, fitted.numbering_, [own.rule for own in fitted.segments_.segments], None)
+    return Model(
+        fitted.predictor_, fitted.numbering_, [segment.rule for segment in fitted.segments_.segments], None
+    )
 
 
 def _stored(predictor: Predictor) -> dict[str, Any]:
@@ -104,17 +104,17 @@ def _stored(predictor: Predictor) -> dict[str, Any]:
         "roots": predictor.trees.roots.tolist(),
         "child": nodes["child"].tolist(),
         "feature": nodes["feature"][~is_leaf].tolist(),
-        # As text, since many readers of JSON round whole numbers this large.
+        # They are text, since many readers of JSON round whole numbers this large.
         "left": [f"{bits:x}" for bits in nodes["left"][~is_leaf].tolist()],
         "value": predictor.values[is_leaf].tolist(),
         "trend": None
         if predictor.trend is None
-        else [row[: own.bins].tolist() for row, own in zip(predictor.trend, features, strict=True)],
+        else [row[: feature.bins].tolist() for row, feature in zip(predictor.trend, features, strict=True)],
     }
 
 
 def _model(body: dict[str, Any], format: int) -> Model:
-    binning = Binning([_feature(own) for own in body["features"]], bool(body["by_name"]))
+    binning = Binning(list(map(_feature, body["features"])), bool(body["by_name"]))
     _require(len(binning.features) > 0, "it has no feature")
     numbering = None if body["numbering"] is None else _predictor(body["numbering"], binning)
     policy = None if body["policy"] is None else _policy(body["policy"], format)
@@ -135,7 +135,7 @@ def _policy(stored: dict[str, Any], format: int) -> Policy:
 def _feature(stored: dict[str, Any]) -> Feature:
     feature = Feature(**stored)
     is_whole = isinstance(feature.name, str) and (feature.edges is None) != (feature.categories is None)
-    _require(is_whole and feature.bins <= MOST_BINS, "a feature's bins are wrong")
+    _require(is_whole and feature.bins <= MAX_BINS, "a feature's bins are wrong")
     _require(feature.matched_by in ("value", "text", "text or code"), "a feature's categories are wrong")
     _require(np.array(feature.edges or [], float).ndim == 1, "a feature's edges are wrong")
     marks = feature.percentiles
@@ -154,19 +154,19 @@ def _predictor(stored: dict[str, Any], binning: Binning) -> Predictor:
         (feature, len(binning.features)),
     ):
         _require(((places >= 0) & (places < count)).all(), "a tree points outside itself")
-    _require(len(roots) > 0 and stored["depth"] in range(MOST_DEPTH + 1), "its trees' sizes are wrong")
+    _require(len(roots) > 0 and stored["depth"] in range(MAX_DEPTH + 1), "its trees' sizes are wrong")
     nodes, values = np.zeros(len(child), NODE), np.zeros(len(child))
     nodes["child"], nodes["left"], values[is_leaf] = child, ALL_BINS, stored["value"]
     nodes["feature"][~is_leaf] = feature
     nodes["left"][~is_leaf] = np.array([int(bits, 16) for bits in stored["left"]], np.uint64)
     trend = None
     if stored["trend"] is not None:
-        trend = np.zeros((len(binning.features), MOST_BINS))
-        for row, own, values_by_bin in zip(trend, binning.features, stored["trend"], strict=True):
-            row[: own.bins] = values_by_bin
+        trend = np.zeros((len(binning.features), MAX_BINS))
+        for row, binned, values_by_bin in zip(trend, binning.features, stored["trend"], strict=True):
+            row[: binned.bins] = values_by_bin
     return Predictor(binning, Trees(nodes, roots.astype(np.uint32), int(stored["depth"])), values, trend)
 
 
-def _require(holds: Any, fault: str) -> None:
+def _require(holds: object, fault: str) -> None:
     if not holds:
         raise ValueError(fault)

@@ -7,18 +7,18 @@ import numpy as np
 from sklearn.base import TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, Floats, Ints, Mask
 from qini.core.errors import InputError, Undefined
 from qini.core.tally import Tally
 from qini.data.features import FeatureTable, take_columns
 from qini.data.options import check_whole
-from qini.trees.binning import MISSING, Feature
+from qini.learn.pessimistic import bootstrap, check_resampling, coefficient, low_quantile, times_drawn
+from qini.trees.binning import MISSING, Bins, Feature
 from qini.trees.compiled import compiled
 from qini.trees.estimator import Learner
-from qini.trees.pessimistic import bootstrap, check_resampling, coefficient, low_quantile, times_drawn
 from qini.trees.training import Training
 
-_GROUPS = 5  # of a feature's numbers, besides the missing ones
+_GROUPS = 5  # A feature's numbers fall into this many groups, besides that of the missing ones.
 
 
 class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
@@ -56,23 +56,23 @@ class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
         self.control = control
         self.random_state = random_state
 
-    def _learn(self, training: Training, draw: np.random.Generator) -> None:
+    def _learn(self, training: Training, rng: np.random.Generator) -> None:
         quantile, resamples = check_resampling(self.quantile, self.resamples)
         most = None if self.max_features is None else check_whole("max_features", self.max_features, 1)
         groups = list(map(_groups, training.binning.features, training.bins.T))
         arm = training.is_treated.astype(np.uint8)
         cells = [(count, arm * np.uint8(count) + group) for count, group in groups]
 
-        def resampled(drawn: Array) -> list[float | Undefined]:
+        def resampled(drawn: Ints) -> list[float | Undefined]:
             times = times_drawn(drawn, training.cluster)
             return [
-                _left_out_qini(*_drawn_and_left_out(cell, count, times, training.weight, training.value))
+                _left_out_qini(*_drawn_and_left_out(cell, count, times, training.weight, training.y))
                 for count, cell in cells
             ]
 
-        found = zip(*bootstrap(resampled, training.units, resamples, draw), strict=True)
+        found = zip(*bootstrap(resampled, training.units, resamples, rng), strict=True)
         try:
-            self.scores_ = np.array([low_quantile(list(own), quantile) for own in found])
+            self.scores_ = np.array([low_quantile(of_feature, quantile) for of_feature in found])
         except Undefined as reason:
             raise InputError(f"Features cannot be judged: {reason}. Give more rows of each arm.") from None
         passed = int(np.count_nonzero(self.scores_ > 0))
@@ -83,27 +83,29 @@ class PessimisticSelector(TransformerMixin, Learner):  # type: ignore[misc]
         self.binning_ = training.binning
 
     def fit_transform(self, X: Any, y: Any, treatment: Any = None, **options: Any) -> Any:
-        """`fit`, with the same arguments, and then `transform`."""
+        """Call `fit`, with the same arguments, and then `transform`."""
         return self.fit(X, y, treatment, **options).transform(X)
 
-    def get_support(self, indices: bool = False) -> Array:
-        """A mask of the features kept, or their positions."""
+    def get_support(self, indices: bool = False) -> Mask | Ints:
+        """Return a mask of the features kept, or their positions."""
         check_is_fitted(self)
         return np.flatnonzero(self.support_) if indices else self.support_
 
     def get_feature_names_out(self, input_features: Any = None) -> Array:
         kept = self.get_support()
-        names = [own.name for own in self.binning_.features] if input_features is None else input_features
+        names = (
+            [feature.name for feature in self.binning_.features] if input_features is None else input_features
+        )
         return np.array(names, object)[kept]
 
     def transform(self, X: Any) -> Any:
-        """The columns kept, in the kind of table that was given."""
+        """Return the columns kept, in the kind of table that was given."""
         kept = self.get_support()
         return take_columns(X, np.array(self.binning_.places_in(FeatureTable.of(X)))[kept].tolist())
 
 
-def _groups(feature: Feature, bins: Array) -> tuple[int, Array]:
-    """How many there are, and each row's."""
+def _groups(feature: Feature, bins: Bins) -> tuple[int, Bins]:
+    """Return the number of groups, and each row's group."""
     if feature.categories is not None or feature.bins <= _GROUPS + 1:
         return feature.bins, bins
     counts = np.bincount(bins, minlength=feature.bins)[1:]
@@ -113,18 +115,24 @@ def _groups(feature: Feature, bins: Array) -> tuple[int, Array]:
 
 
 @compiled
-def _drawn_and_left_out(cell: Array, groups: int, times: Array, weight: Array, value: Array) -> Array:
-    """For each: sums as (weight or total, arm, group). A cell is its arm times `groups`, plus its group."""
+def _drawn_and_left_out(cell: Bins, groups: int, times: Bins, weight: Floats, y: Floats) -> Floats:
+    """Return the sums of the rows drawn and of those left out, each as ("n" or "y", arm, group).
+
+    A cell is its arm times `groups`, plus its group.
+    """
     sums = np.zeros((2, 2, 2 * groups))
     for row in range(len(cell)):
-        is_left_out, own = int(times[row] == 0), weight[row] * max(times[row], 1)
-        sums[is_left_out, 0, cell[row]] += own
-        sums[is_left_out, 1, cell[row]] += own * value[row]
+        is_left_out, w = int(times[row] == 0), weight[row] * max(times[row], 1)
+        sums[is_left_out, 0, cell[row]] += w
+        sums[is_left_out, 1, cell[row]] += w * y[row]
     return sums.reshape(2, 2, 2, groups)
 
 
-def _left_out_qini(drawn: Array, left_out: Array) -> float | Undefined:
-    """With groups by falling uplift among those drawn. An arm that a group lacks is taken to be average."""
+def _left_out_qini(drawn: Floats, left_out: Floats) -> float | Undefined:
+    """Return the Qini of the rows left out, with groups in the order of their uplift among the rows drawn.
+
+    An arm that a group lacks is taken to be average. This way of choosing features is ours.
+    """
     if not left_out[0].any():
         return Undefined("an arm has no row")
     weight, total = drawn

@@ -17,8 +17,8 @@ from qini.core.errors import InputError
 from qini.data.columns import Column
 from qini.data.options import check_choice
 from qini.data.outcomes import events_or_amounts
-from qini.trees.pessimistic import check_resampling, pessimistic_qini
-from qini.trees.training import NOT_ROUTED
+from qini.learn.inputs import NOT_ROUTED
+from qini.learn.pessimistic import check_resampling, pessimistic_qini
 from qini.uplift.coefficients import NORMALIZATIONS
 from qini.uplift.metrics import Normalization
 
@@ -26,7 +26,7 @@ from qini.uplift.metrics import Normalization
 def qini_scorer(
     *, normalization: Normalization = "unscaled", treated: object = None, control: object = None
 ) -> Any:
-    """`uplift.qini_coefficient` of `predict`. It takes `treatment`, `sample_weight` and `propensity`."""
+    """Score `predict` by `uplift.qini_coefficient`. It takes `treatment`, `sample_weight` and `propensity`."""
     return _uplift_scorer(uplift.qini_coefficient, [], normalization, treated=treated, control=control)
 
 
@@ -39,14 +39,14 @@ def pessimistic_qini_scorer(
     control: object = None,
     seed: int = 0,
 ) -> Any:
-    """`pessimistic_qini` of `predict`. It takes `cluster` too."""
+    """Score `predict` by `pessimistic_qini`. It takes `cluster` too."""
     check_resampling(quantile, resamples)
     options = {"quantile": quantile, "resamples": resamples, "treated": treated, "control": control}
     return _uplift_scorer(pessimistic_qini, ["cluster"], normalization, seed=seed, **options)
 
 
 def gini_scorer(*, positive: object = None, normalized: bool = True) -> Any:
-    """`ranking.gini` of a classifier's scores or a regressor's predictions. It takes `sample_weight`."""
+    """Score a classifier or a regressor by `ranking.gini`. It takes `sample_weight`."""
     methods = "decision_function", "predict_proba", "predict"
     scorer = make_scorer(_gini, response_method=methods, pos_label=positive, normalized=normalized)
     return _asking(scorer, ["sample_weight"])
@@ -82,7 +82,7 @@ def _gini(y: Any, score: Any, pos_label: object, normalized: bool, sample_weight
 
 
 def _for_the_event(response: Array, y: Any, positive: object) -> Array:
-    """An estimator's response, turned so that higher means what `ranking.gini` takes for the event."""
+    """Turn an estimator's response so that higher means what `ranking.gini` takes for the event."""
     if response.dtype.kind != "f":  # A classifier that has no scores predicts labels.
         return response if positive is None else response == positive
     labels = np.ravel(y)
