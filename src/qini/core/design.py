@@ -15,6 +15,9 @@ from qini.core.arrays import Floats, Ints
 MAX_POOLS = 5000
 ONE_STRATUM = np.zeros(1, np.int64)
 
+# These are the strata that some units meet, and each unit's place among them unless there is just one.
+Strata = tuple[Ints, Ints | None]
+
 
 @dataclass(frozen=True)
 class UnitSums:
@@ -25,17 +28,18 @@ class UnitSums:
     higher: Floats  # Σt³ and Σt⁴.
 
     @classmethod
-    def of(cls, totals: Floats, strata: tuple[Ints, Ints] | None = None, *, higher: bool = True) -> Self:
-        """`totals` is (statistic, unit). `strata` holds those that are met, and each unit's place in them."""
-        squares = totals * totals if higher or strata else totals
-        sums = np.zeros((2, len(totals)))
-        if higher:
-            sums[0], sums[1] = np.vecdot(squares, totals), np.vecdot(squares, squares)
-        if strata is None:
-            return cls(ONE_STRATUM, np.array([totals.sum(axis=1), np.vecdot(totals, totals)])[:, None], sums)
+    def of(cls, totals: Floats, strata: Strata = (ONE_STRATUM, None), *, higher: bool = True) -> Self:
+        """`totals` is (statistic, unit). Without `higher`, cubes and fourth powers come back as zero."""
         met, places = strata
+        squares = totals * totals if higher or places is not None else totals
+        sums = np.zeros((4, len(totals)))
+        if higher:
+            sums[2], sums[3] = np.vecdot(squares, totals), np.vecdot(squares, squares)
+        if places is None:
+            sums[0], sums[1] = np.einsum("su->s", totals), np.vecdot(totals, totals)
+            return cls(met, sums[:2, None], sums[2:])
         by_stratum = [[np.bincount(places, row, len(met)) for row in power] for power in (totals, squares)]
-        return cls(met, np.array(by_stratum, float).transpose(0, 2, 1), sums)
+        return cls(met, np.array(by_stratum, float).transpose(0, 2, 1), sums[2:])
 
     @property
     def powers(self) -> Floats:
@@ -107,7 +111,7 @@ class Design:
         return int(self.sizes.sum())
 
     def variance(self, sums: UnitSums) -> Floats:
-        """Return the sum over strata of m / (m - 1) times the squares of the m units' totals about their mean.
+        """Sum over strata: m / (m - 1) times the squares of the m units' totals about their mean.
 
         This is the linearization variance of a survey (Wolter 2007, chapter 6). With one stratum it is the
         cluster-robust variance CR1 (Cameron and Miller 2015). The single rows of an experiment do without

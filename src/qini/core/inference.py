@@ -70,7 +70,7 @@ class VarianceFunction:
         return [Estimate(*row) for row in np.array([values, np.sqrt(self.variance), *ends]).T.tolist()]
 
     def p_values(self, values: Floats) -> list[float]:
-        """Return two-sided p-values against zero. One is under ALPHA just where its interval leaves out zero."""
+        """Return two-sided p-values against zero: under ALPHA just where an interval leaves out zero."""
         variance = self.variance + self.offset + np.maximum(-self.slope * values, 0)
         statistics = np.abs(values) / np.sqrt(np.where(variance > 0, variance, math.inf))
         if self.df.min() == math.inf:
@@ -79,7 +79,7 @@ class VarianceFunction:
 
         return (2 * stdtr(np.minimum(self.df, 1e9), -statistics)).tolist()
 
-    def tests(self, gaps: Floats, variance_of_one: float) -> list[Test]:
+    def tests(self, gaps: Floats, variance_of_one: Floats | float) -> list[Test]:
         """Test differences between statistics that each have about the variance given."""
         tests = list(zip(self.intervals(gaps), self.p_values(gaps), strict=True))
         for place in np.flatnonzero(self.variance + self.offset <= _ROUNDING * variance_of_one).tolist():

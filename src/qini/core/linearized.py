@@ -8,7 +8,7 @@ estimators".
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -35,7 +35,7 @@ class Gradient:
         return table
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(eq=False)
 class Linearized:
     """One statistic or a family of them, closed under + - * /. One statistic combines with each of a family.
 
@@ -56,7 +56,7 @@ class Linearized:
             used = [place for place in range(len(columns)) if not place or table[:, place].any()]
             columns, table = tuple(columns[place] for place in used), table[:, used]
         gradient = Gradient(ranked.cells, columns, table)
-        return cls(np.atleast_1d(values), {gradient: np.eye(len(table))})
+        return cls(np.array(values, ndmin=1, copy=None), {gradient: _identity(len(table))})
 
     @classmethod
     def constant(cls, value: float) -> "Linearized":
@@ -106,8 +106,10 @@ class Linearized:
 
     def chained(self, values: Floats | float, slopes: Floats | float) -> "Linearized":
         """Return a function of each statistic, given its values and its derivatives."""
-        factors = np.reshape(slopes, (-1, 1))
-        return Linearized(np.atleast_1d(values), {key: factors * term for key, term in self.terms.items()})
+        factors = slopes[:, None] if isinstance(slopes, np.ndarray) else slopes
+        return Linearized(
+            np.array(values, ndmin=1, copy=None), {key: factors * term for key, term in self.terms.items()}
+        )
 
     def __add__(self, other: "Linearized | float") -> "Linearized":
         if isinstance(other, Linearized):
@@ -174,6 +176,11 @@ class Linearized:
                 table = change(gradient.table[:, gradient.columns.index("y"), None])
                 terms[Gradient(gradient.cells, (column,), table)] = np.eye(len(self))
         return Linearized(np.zeros(len(self)), terms)
+
+
+@cache
+def _identity(size: int) -> Floats:
+    return np.eye(size)
 
 
 def total(ranked: Ranked, column: str) -> Linearized:

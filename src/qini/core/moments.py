@@ -36,18 +36,18 @@ class Statistics:
     # Any statistic on these few cells may be asked about later, such as a contrast that the data suggest.
     coarse: list[Cells] = field(default_factory=list)
     total_weight: Linearized | None = None  # of an experiment, to tell whether its clusters are few
+    are_gaps_corrected: bool = True  # If not, their variances alone are wanted.
+
+    def gaps(self, families: Sequence[Linearized], is_experiment: bool) -> Pairs:
+        return Pairs(tuple(families), is_for_variance=is_experiment or not self.are_gaps_corrected)
 
     def questions(self, has_clusters: bool, is_experiment: bool) -> Iterator[Question]:
         yield from map(Sizes, self.sizes)
+        overlapping = [families for families in self.paired if has_clusters or not _are_disjoint(families)]
+        yield from (self.gaps(families, is_experiment) for families in overlapping)
         if not is_experiment:
             yield from map(Powers, self.alone + self.plain)
-            yield from (
-                Pairs(tuple(families))
-                for families in self.paired
-                if has_clusters or not _are_disjoint(families)
-            )
             return
-        yield from (Pairs(tuple(families), is_for_variance=True) for families in self.paired)
         yield from (_outcomes(family) for family in self.alone + self.joint)
         yield from (Outcomes(cells.placement) for cells in self.coarse)
         yield from (_of_derivatives(families) for families in self.paired)
@@ -103,31 +103,31 @@ class Moments:
             return plain
         return correction.for_few_clusters(plain, self.unit_powers(family.pull), self._clusters(family))
 
-    def gaps(self, families: Sequence[Linearized], correction: Correction) -> list[VarianceFunction]:
-        """Return the variance function of a - b for each pair of these paired families, in their order.
+    def gaps(self, families: Sequence[Linearized], correction: Correction) -> VarianceFunction:
+        """Return the variance function of a - b for each pair of these paired families, in turn.
 
         Influences are subtracted unit by unit, since statistics of the same rows are correlated.
         """
         if len(families) < 2:
-            return []
+            return VarianceFunction.of(np.empty(0))
+
+        def powers(pairs: list[UnitSums]) -> Floats:
+            return np.hstack([sums.powers for sums in pairs])
+
+        if self.design.has_clusters or not _are_disjoint(families):
+            pairs = self._answers.pairs(self._statistics.gaps(families, self.design.is_experiment))
+        else:
+            pairs = [a + b.of_negatives() for a, b in combinations(map(self.unit_sums, families), 2)]
+        variance = np.concatenate(list(map(self.design.variance, pairs)))
         if isinstance(correction, InfluenceCorrection):
-            if self.design.has_clusters or not _are_disjoint(families):
-                pairs = self._answers.pairs(Pairs(tuple(families)))
-            else:
-                pairs = [a + b.of_negatives() for a, b in combinations(map(self.unit_sums, families), 2)]
-            return [correction.apply(self.design.variance(sums), sums.powers) for sums in pairs]
-        pairs = self._answers.pairs(Pairs(tuple(families), is_for_variance=True))
+            return correction.apply(variance, powers(pairs))
         outcomes = self._answers.outcomes(_outcomes(families[0]))
-        functions = [
-            correction.apply(self.design.variance(sums), derivatives.powers, outcomes)
-            for sums, derivatives in zip(pairs, self._answers.pairs(_of_derivatives(families)), strict=True)
-        ]
+        plain = correction.apply(variance, powers(self._answers.pairs(_of_derivatives(families))), outcomes)
         if not self.has_few_clusters:
-            return functions
-        return [
-            correction.for_few_clusters(plain, pulls.powers, self.design.units)
-            for plain, pulls in zip(functions, self._answers.pairs(_of_pulls(families)), strict=True)
-        ]
+            return plain
+        return correction.for_few_clusters(
+            plain, powers(self._answers.pairs(_of_pulls(families))), self.design.units
+        )
 
     def unit_sums(self, family: Linearized) -> UnitSums:
         return self._answers.powers(Powers(family))

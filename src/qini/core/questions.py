@@ -26,7 +26,10 @@ class Sizes:
 
 @dataclass(frozen=True)
 class Pairs:
-    """Asks for the `UnitSums` of a + sign * b for each pair of equally long families, in their order."""
+    """Asks for the `UnitSums` of a + sign * b for each pair of equally long families.
+
+    The answer is a list whose statistics, laid end to end, are those of each pair in turn.
+    """
 
     families: tuple[Linearized, ...]
     sign: float = -1.0

@@ -1,8 +1,9 @@
 """The backend for rows in memory: one sort for each key."""
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import cache, cached_property
+from functools import cached_property
 
 import numpy as np
 
@@ -28,14 +29,21 @@ class Memory(Backend[Floats]):
         return codes
 
     def totals(self, formula: Formula, among: Mask | None = None) -> list[float]:
-        numbers = cache(lambda role: [column.numbers().values for column in self.sample.all(role)])
-        sums = np.zeros(1)
+        columns, sums = dict[str, list[Floats]](), []
+
+        def numbers(role: str) -> list[Floats]:
+            if role not in columns:
+                columns[role] = [column.numbers().values for column in self.sample.all(role)]
+            return [column[block] for column in columns[role]]
+
         for block in blocks(self.sample.count(), 4 * BLOCK):  # The formula's columns are never held whole.
-            terms = formula(lambda role, block=block: [column[block] for column in numbers(role)])
-            weight = np.ones(block.stop - block.start) if self.weight is None else self.weight[block]
-            weight = weight if among is None else weight * among[block]
-            sums = sums + [weight.sum(), *(dot(weight, term.astype(float, copy=False)) for term in terms)]
-        return sums.tolist()
+            weight = np.ones(block.stop - block.start) if among is None else among[block].astype(float)
+            if self.weight is not None:
+                weight *= self.weight[block]
+            sums.append(
+                [weight.sum(), *(dot(weight, term.astype(float, copy=False)) for term in formula(numbers))]
+            )
+        return list(map(math.fsum, zip(*sums, strict=True)))
 
     def has_two_clusters(self, among: Mask | None = None) -> bool:
         codes = self.clusters if among is not None else self.units.of_rows
@@ -101,7 +109,8 @@ class Memory(Backend[Floats]):
     def _answer(self, questions: Iterable[Question], strata: Floats | None) -> Answers:
         units = self.units
         if strata is not None:
-            units = Units(None, strata.view(np.uint8), np.bincount(strata).astype(float))
+            ones = np.count_nonzero(strata)
+            units = Units(None, strata.view(np.uint8), np.array([len(strata) - ones, ones], float))
         return MemoryAnswers(units, self.sample.count(), self.is_experiment, questions)
 
 

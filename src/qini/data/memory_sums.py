@@ -4,7 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property, reduce
-from itertools import combinations
+from itertools import combinations, starmap
 from itertools import product as pairs_of
 from operator import add
 
@@ -12,7 +12,7 @@ import numpy as np
 
 from qini.core.arrays import BLOCK, Array, Floats, Ints, blocks
 from qini.core.corrections import OutcomeMoments
-from qini.core.design import MAX_POOLS, Design, UnitSizes, UnitSums
+from qini.core.design import MAX_POOLS, ONE_STRATUM, Design, Strata, UnitSizes, UnitSums
 from qini.core.linearized import Gradient, Linearized
 from qini.core.questions import Answers, Crossed, Outcomes, Pairs, Pooled, Powers, Question, Sizes
 from qini.core.ranked import Cells, Placement
@@ -22,6 +22,7 @@ from qini.data.backend import monomial, product
 
 _IN_CACHE = 8 * BLOCK  # The number of influences that are worked on at once.
 _MIN_BLOCK = 1024
+_FEW_STRATA = 2  # It is quicker to part the units of so few than to count each into its own.
 _LONG_BLOCK = 4 * BLOCK  # Counting into many cells costs something for each block.
 
 Terms = list[tuple[Gradient, Floats]]
@@ -112,8 +113,18 @@ class Units:
     stratum: Ints | None  # The stratum of each unit, or None if there is just one.
     sizes: Floats  # The number of units in each stratum, with any that hold no row.
 
-    def strata_of(self, units: Ints | slice) -> tuple[Ints, Ints] | None:
-        return None if self.stratum is None else number_values(self.stratum[units])
+    def by_stratum(self, units: Ints | slice, totals: Floats) -> Iterator[tuple[Floats, Strata]]:
+        """Yield the totals of these units, which are along the last axis, in parts with their strata."""
+        if self.stratum is None:
+            yield totals, (ONE_STRATUM, None)
+        elif len(self.sizes) > _FEW_STRATA:
+            yield totals, number_values(self.stratum[units])
+        else:
+            for stratum in range(len(self.sizes)):
+                yield totals.compress(self.stratum[units] == stratum, axis=-1), (np.array([stratum]), None)
+
+    def sums(self, units: Ints | slice, totals: Floats) -> UnitSums:
+        return reduce(add, starmap(UnitSums.of, self.by_stratum(units, totals)))
 
 
 @dataclass(frozen=True)
@@ -121,7 +132,11 @@ class _Totals:
     """A family's influences, summed within some units. It has none on the others."""
 
     units: Ints | None  # None means all, in their order.
-    totals: Floats  # (statistic, unit)
+    weights: Floats  # The family is this combination of the statistics in `parts`.
+    parts: list[Floats]  # Each is (statistic, unit).
+
+    def of(self, block: slice) -> Floats:
+        return self.weights @ np.concatenate([part[:, block] for part in self.parts])
 
 
 class MemoryAnswers(Answers):
@@ -161,19 +176,25 @@ class MemoryAnswers(Answers):
         placements = [placement for family in families for placement in _by_placement(family)]
         if any(placement.domain is not None for placement in placements):
             return self._pairs_of_domains(families)
-        count, size = len(families[0]), self._block_size(len(families) * len(families[0]))
+        size = self._block_size(len(families) * len(families[0]))
         walks = [self._walk(family, size, by_row=question.by_row, in_order=True) for family in families]
-        sums: list[UnitSums] = []
+        units, sums = (
+            Units(None, None, self._units.sizes) if question.by_row else self._units,
+            list[UnitSums](),
+        )
         for steps in zip(*walks, strict=True):
-            totals = np.array([step[1] for step in steps])
-            strata = None if question.by_row else self._units.strata_of(steps[0][0])
-            gaps = (combine(first, totals[place + 1 :]) for place, first in enumerate(totals[:-1]))
-            more = [
-                UnitSums.of(gap.reshape(-1, totals.shape[2]), strata, higher=not question.is_for_variance)
-                for gap in gaps
-            ]
-            sums = list(map(add, sums, more)) if sums else more
-        return [row[start : start + count] for row in sums for start in range(0, row.higher.shape[1], count)]
+            for totals, strata in units.by_stratum(steps[0][0], np.array([step[1] for step in steps])):
+                gaps = (combine(first, totals[place + 1 :]) for place, first in enumerate(totals[:-1]))
+                more = [
+                    UnitSums.of(
+                        gap.reshape(len(gap) * gap.shape[1], gap.shape[2]),
+                        strata,
+                        higher=not question.is_for_variance,
+                    )
+                    for gap in gaps
+                ]
+                sums = list(map(add, sums, more)) if sums else more
+        return sums
 
     def crossed(self, question: Crossed) -> Floats:
         here, there = question.here, question.there
@@ -203,7 +224,7 @@ class MemoryAnswers(Answers):
 
     def _sum_powers(self, family: Linearized) -> UnitSums:
         steps = self._walk(family, self._block_size(len(family)))
-        return reduce(add, (UnitSums.of(totals, self._units.strata_of(units)) for units, totals in steps))
+        return reduce(add, starmap(self._units.sums, steps))
 
     def _sum_sizes(self, family: Linearized) -> UnitSizes:
         return reduce(add, (UnitSizes.of(totals) for _, totals in self._walk(family, BLOCK)))
@@ -235,34 +256,31 @@ class MemoryAnswers(Answers):
     def _walk(
         self, family: Linearized, size: int, *, by_row: bool = False, in_order: bool = False
     ) -> Iterator[tuple[Ints | slice, Floats]]:
-        """Yield blocks of units, with the family's totals in them. `in_order` asks for every unit, in order."""
+        """Yield blocks of units, with the family's totals in them. `in_order` asks for all, in order."""
         terms = _by_placement(family)
         first, are_unsorted = next(iter(terms)), all(placement.members is None for placement in terms)
         if (by_row or not self.design.has_clusters) and (are_unsorted or (len(terms) == 1 and not in_order)):
             # Each row is a unit, so no more than a block of influences need ever exist.
             for block in blocks(first.rows.size(), size):
-                parts = (_combined(placement, own, block) for placement, own in terms.items())
+                parts = (_combined(placement, members, block) for placement, members in terms.items())
                 yield block if first.members is None else first.members[block], reduce(add, parts)
             return
         found = self._totals(family, in_order)
-        for block in blocks(found.totals.shape[1], size):
-            yield block if found.units is None else found.units[block], found.totals[:, block]
+        for block in blocks(found.parts[0].shape[1], size):
+            yield block if found.units is None else found.units[block], found.of(block)
 
     def _totals(self, family: Linearized, in_order: bool = False) -> _Totals:
         terms, whole = _by_placement(family), None
-        for placement, own in terms.items():
-            units = self._part(placement)[0]
-            parts = [self._of_gradient(gradient) for gradient, _ in own]
-            totals = np.hstack([weights for _, weights in own]) @ (
-                parts[0] if len(parts) == 1 else np.vstack(parts)
-            )
-            if len(terms) == 1 and (units is None or not in_order):
-                return _Totals(units, totals)
+        for placement, members in terms.items():
+            parts = [self._of_gradient(gradient) for gradient, _ in members]
+            found = _Totals(self._part(placement)[0], np.hstack([weights for _, weights in members]), parts)
+            if len(terms) == 1 and (found.units is None or not in_order):
+                return found
             whole = np.zeros((len(family), self._count)) if whole is None else whole
-            for row, part in zip(whole, totals, strict=True):
-                row[slice(None) if units is None else units] += part
+            for row, part in zip(whole, found.of(slice(None)), strict=True):
+                row[slice(None) if found.units is None else found.units] += part
         assert whole is not None
-        return _Totals(None, whole)
+        return _Totals(None, np.eye(len(whole)), [whole])
 
     def _of_gradient(self, gradient: Gradient) -> Floats:
         """Return its statistics' totals in the units of its placement."""
@@ -296,31 +314,32 @@ class MemoryAnswers(Answers):
 
     def _pairs_of_domains(self, families: tuple[Linearized, ...]) -> list[UnitSums]:
         """Domains hold different rows, but may share clusters."""
-        found = [self._totals(family) for family in families]
-        units = [np.arange(self._count) if part.units is None else part.units for part in found]
+        parts = [self._totals(family) for family in families]
+        units = [np.arange(self._count) if part.units is None else part.units for part in parts]
+        found = [part.of(slice(None)) for part in parts]
 
         def sums(side: int, totals: Floats, among: Ints | slice) -> UnitSums:
-            return UnitSums.of(totals, self._units.strata_of(units[side][among]))
+            return self._units.sums(units[side][among], totals)
 
-        alone = [sums(side, part.totals, slice(None)) for side, part in enumerate(found)]
+        alone = [sums(side, totals, slice(None)) for side, totals in enumerate(found)]
         pairs, place = [], np.full(self._count, -1)
         for a, b in combinations(range(len(found)), 2):
             place[units[a]] = np.arange(len(units[a]))
             in_b = np.flatnonzero(place[units[b]] >= 0)
             in_a = place[units[b][in_b]]
             place[units[a]] = -1
-            of_a, of_b = found[a].totals.take(in_a, axis=1), found[b].totals.take(in_b, axis=1)
-            parts = [sums(a, of_a - of_b, in_a)] if len(in_a) else []
+            of_a, of_b = found[a].take(in_a, axis=1), found[b].take(in_b, axis=1)
+            pieces = [sums(a, of_a - of_b, in_a)] if len(in_a) else []
             for side, shared, totals in ((a, in_a, of_a), (b, in_b, of_b)):
                 # Taking a few shared units away is quick, but taking most of them away would cancel.
                 if 2 * len(shared) < len(units[side]):
                     rest = alone[side] - sums(side, totals, shared) if len(shared) else alone[side]
                 elif len(others := np.delete(np.arange(len(units[side])), shared)):
-                    rest = sums(side, found[side].totals.take(others, axis=1), others)
+                    rest = sums(side, found[side].take(others, axis=1), others)
                 else:
                     continue
-                parts.append(rest if side == a else rest.of_negatives())
-            pairs.append(reduce(add, parts))
+                pieces.append(rest if side == a else rest.of_negatives())
+            pairs.append(reduce(add, pieces))
         return pairs
 
 

@@ -14,7 +14,7 @@ from qini.core.inference import ALPHA, Test, VarianceFunction, holm
 from qini.core.linearized import Linearized
 from qini.core.moments import Moments
 from qini.core.results import Estimate
-from qini.inequality.domain import DECILES, DomainStatistics, Inference, Measure
+from qini.inequality.domain import DECILES, DomainStatistics, Inference
 from qini.inequality.report import Contrast, Difference, Dominance
 
 MAX_COMPARED = 60  # So many groups are enough for the states of a federation.
@@ -34,8 +34,12 @@ class Compared:
     inference: Inference
 
     @cached_property
-    def measures(self) -> dict[str, Measure]:
-        return dict(item for family in self.statistics.families for item in family.measures.items())
+    def names(self) -> list[str]:
+        return [name for family in self.statistics.families for name in family.names]
+
+    @cached_property
+    def without_gradient(self) -> dict[str, float | Undefined]:
+        return dict(item for family in self.statistics.families for item in family.without_gradient.items())
 
     @cached_property
     def values(self) -> Floats:
@@ -61,13 +65,14 @@ def paired(domains: list[DomainStatistics]) -> list[list[Linearized]]:
 def contrasts(compared: dict[str, Compared], moments: Moments) -> list[Contrast]:
     """Compare every pair. Each measure's p-values are Holm-adjusted across the pairs."""
     first = next(iter(compared.values()))
-    names = [name for name in first.measures if name != "mean" and not name.startswith("bottom")]
+    names = [name for name in first.names if name != "mean" and not name.startswith("bottom")]
     names += [] if first.statistics.entropy is None else ["entropy", "normalized_entropy"]
     tests, orders = {}, {}
     with np.errstate(all="ignore"):  # A high power of the incomes can overflow.
         kinds = paired([side.statistics for side in compared.values()])
-        functions = zip(*(moments.gaps(families, tuned.INEQUALITY) for families in kinds), strict=True)
-        for (a, b), of_kinds in zip(combinations(compared, 2), functions, strict=True):
+        functions = [(moments.gaps(families, tuned.INEQUALITY), len(families[0])) for families in kinds]
+        for place, (a, b) in enumerate(combinations(compared, 2)):
+            of_kinds = [function[place * size : (place + 1) * size] for function, size in functions]
             pair = _Pair(compared[a], compared[b], VarianceFunction.joined(of_kinds))
             tests[a, b] = {name: pair.tests.get(name, _UNTESTED) for name in names}
             orders[a, b] = pair.dominance(), _order_of(pair.heights_above())
@@ -88,19 +93,15 @@ class _Pair:
         self.tests: dict[str, Test] = {}
         if min(a.inference.units, b.inference.units) < 2:
             return
-        for name, (gap, p_value) in zip(a.measures, function.tests(self._gaps, _ROUNDING**0.5), strict=True):
-            if (
-                isinstance(a.measures[name], Linearized)
-                and isinstance(b.measures[name], Linearized)
-                and gap.is_finite
-            ):
+        for name, (gap, p_value) in zip(a.names, function.tests(self._gaps, _ROUNDING**0.5), strict=True):
+            if gap.is_finite and name not in a.without_gradient and name not in b.without_gradient:
                 self.tests[name] = (gap, p_value) if self._can_be_tested else (gap.without_interval(), 1.0)
 
     def dominance(self) -> Dominance:
         """Return what the deciles show (Bishop, Formby and Smith 1991), unless the sample contradicts it."""
         if not self._can_be_tested:
             return "neither"
-        at_deciles = [name.startswith("bottom") and name in self.tests for name in self._a.measures]
+        at_deciles = [name.startswith("bottom") and name in self.tests for name in self._a.names]
         shown = _order(
             bool((self._gaps > self._function.below(_Z_DECILES) + _ROUNDING)[at_deciles].any()),
             bool((self._gaps < -self._function.above(_Z_DECILES) - _ROUNDING)[at_deciles].any()),
@@ -108,8 +109,8 @@ class _Pair:
         # The curves may cross between the deciles. So they must agree, as must every index and top share.
         is_consistent = [
             (name in _LORENZ_CONSISTENT or name.startswith("top "))
-            and not any(isinstance(side.measures[name], Undefined) for side in (self._a, self._b))
-            for name in self._a.measures
+            and not any(isinstance(side.without_gradient.get(name), Undefined) for side in (self._a, self._b))
+            for name in self._a.names
         ]
         leads = np.append(-self._gaps[is_consistent], self.heights_above(tuned.LORENZ_TAIL))
         return "neither" if shown in ("a", "b") and _order_of(leads) != shown else shown

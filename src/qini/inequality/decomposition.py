@@ -43,7 +43,7 @@ class GroupSplit:
             f"gini {part}": partial(self._whole.over_mean, difference) for part, difference in parts.items()
         }
         for name, order in {"theil": 1, "mean_log_deviation": 0, "generalized_entropy": alpha}.items():
-            makers[f"{name} within"] = partial(self._entropy_within, whole.measures.measures[name], order)
+            makers[f"{name} within"] = partial(self._entropy_within, whole.measures[name], order)
             makers[f"{name} between"] = partial(self._entropy_between, order)
         self.family = self._whole.family(makers)
 

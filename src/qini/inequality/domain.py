@@ -1,9 +1,10 @@
-"""The measures of one column in one *domain*, which is the survey's word for all its rows or a group of them."""
+"""The measures of one column in one *domain*: the survey's word for all its rows, or a group of them."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
@@ -22,11 +23,13 @@ from qini.inequality.lorenz import RATIOS, Lorenz, check_bottom, sample_correcti
 from qini.inequality.report import Summary
 
 DECILES = [round(tenth / 10, 1) for tenth in range(1, 10)]
+_BOTTOMS = tuple(f"bottom {cut:g}" for cut in DECILES)
 # Up to here the Gini's bias, about its value over the number of rows, can show in the third decimal.
 _SMALL_SAMPLE = 1000
 
 # A measure has a gradient, or is a limit that has none, or is undefined.
 Measure = Linearized | float | Undefined
+Names = str | tuple[str, ...]  # There are several where measures are made, or are undefined, together.
 
 
 @dataclass(frozen=True)
@@ -40,13 +43,26 @@ class Options:
 class Family:
     """Named measures as one family of statistics, in which those that are undefined are zero."""
 
-    def __init__(self, measures: dict[str, Measure], zero: Linearized) -> None:
-        self.measures = measures
-        members = [measure if isinstance(measure, Linearized) else zero for measure in measures.values()]
+    def __init__(self, measures: dict[Names, Measure], zero: Linearized) -> None:
+        self.names: list[str] = []
+        self.without_gradient: dict[str, float | Undefined] = {}
+        members = []
+        for key, measure in measures.items():
+            names = (key,) if isinstance(key, str) else key
+            self.names += names
+            if isinstance(measure, Linearized):
+                members.append(measure)
+            else:
+                self.without_gradient |= dict.fromkeys(names, measure)
+                members += [zero + measure if isinstance(measure, float) else zero] * len(names)
         self.statistics = Linearized.stack(members)
-        for place, measure in enumerate(measures.values()):
-            if isinstance(measure, float):
-                self.statistics.values[place] = measure
+
+    def __getitem__(self, name: str) -> Measure:
+        return (
+            self.without_gradient[name]
+            if name in self.without_gradient
+            else self.statistics[self.names.index(name)]
+        )
 
 
 class Domain:
@@ -61,7 +77,7 @@ class Domain:
         # The tally rises, so its area is negative.
         self.half_mean_difference = -half_mean_difference(ranked)
 
-    def family(self, makers: dict[str, Callable[[], Linearized | float]]) -> Family:
+    def family(self, makers: Mapping[Any, Callable[[], Linearized | float]]) -> Family:
         return Family({name: attempt(make) for name, make in makers.items()}, self.mean * 0)
 
     def over_mean(self, statistic: Linearized) -> Linearized:
@@ -101,7 +117,7 @@ class Domain:
             check_bottom(below(bottom).value, bottom)
             return (1 - below(1 - top)) / below(bottom)
 
-        makers: dict[str, Callable[[], Linearized | float]] = {
+        makers: dict[Names, Callable[[], Linearized | float]] = {
             "mean": lambda: self.mean,
             "gini": self.gini,
             "theil": partial(index, indexes.generalized_entropy, 1),
@@ -111,10 +127,9 @@ class Domain:
             "hoover": partial(index, indexes.hoover),
         }
         makers |= {name: partial(ratio, *shares) for name, shares in RATIOS.items()}
-        makers |= {f"top {top:g}": partial(lambda top: 1 - below(1 - top), top) for top in options.top}
-        makers |= {
-            f"bottom {cut:g}": partial(lambda at: ordinates()[at], at) for at, cut in enumerate(DECILES)
-        }
+        tops = {f"top {top:g}": len(DECILES) + cuts.index(1 - top) for top in options.top}
+        makers[tuple(tops)] = lambda: 1 - ordinates()[np.array(list(tops.values()), np.intp)]
+        makers[_BOTTOMS] = lambda: ordinates()[: len(DECILES)]
         return self.family(makers)
 
     def concentration(self, by_rank: Ranked) -> Family:
@@ -133,7 +148,7 @@ class Domain:
             raise Undefined(f"it is infinite, because {cause}")
         if index.terms is None:
             return index.value
-        if self.lorenz.tally.groups == 1:  # Equal incomes have no inequality, whatever rounding makes of them.
+        if self.lorenz.tally.groups == 1:  # Equal incomes have none, whatever rounding makes of them.
             return self.mean * 0
         weight = self._weight.value
         terms = Linearized.of(self.ranked, 0.0, index.terms[None, None], ("n",)).chained(
@@ -186,19 +201,16 @@ class Inference:
         self._people, income = sizes.effective.tolist()
         self.effective_units = min(self._people, income or self._people)
         self.has_intervals = self.effective_units >= tuned.MIN_UNITS and domain.rows >= tuned.MIN_ROWS
-        self._intervals = cache(self._plain_intervals)
+        self._led_by_mean, self._leading = led_by_mean.statistics, self._intervals(led_by_mean.statistics)
         # Where debts could cancel the total, a share of it could be anything.
-        self.has_sure_mean = (
-            domain.lorenz.incomes[0] >= 0 or (self._intervals(led_by_mean.statistics)[0].low or 0) > 0
-        )
+        self.has_sure_mean = domain.lorenz.incomes[0] >= 0 or (self._leading[0].low or 0) > 0
 
     def estimates(self, family: Family) -> dict[str, Estimate]:
-        estimates = {}
-        for (name, measure), estimate in zip(
-            family.measures.items(), self._intervals(family.statistics), strict=True
-        ):
-            if not isinstance(measure, Linearized):
-                estimate = _without_gradient(measure)
+        estimates, statistics = {}, family.statistics
+        intervals = self._leading if statistics is self._led_by_mean else self._intervals(statistics)
+        for name, estimate in zip(family.names, intervals, strict=True):
+            if name in family.without_gradient:
+                estimate = _without_gradient(family.without_gradient[name])
             elif not (self.has_intervals and (self.has_sure_mean or name == "mean")):
                 estimate = estimate.without_interval()
             estimates[name] = estimate
@@ -254,7 +266,7 @@ class Inference:
             **estimates,
         )
 
-    def _plain_intervals(self, statistics: Linearized) -> list[Estimate]:
+    def _intervals(self, statistics: Linearized) -> list[Estimate]:
         if self.units < 2:
             return list(map(Estimate.bare, statistics.values.tolist()))
         with np.errstate(all="ignore"):  # A high power of the incomes can overflow.

@@ -94,7 +94,9 @@ def evaluate(
         ranked = _RankedOutcome.of(Sample.checked(given, drop_missing=drop_missing), backend_of, positive)
         tallies = ranked.data.tally(ranked.rankings())
         estimates = _Estimates.of(list(map(str, scores)), ranked, tallies)
-        moments = ranked.data.moments(estimates.statistics(), ranked.rows.y if ranked.is_delong else None)
+        moments = ranked.data.moments(
+            estimates.statistics(ranked.is_delong), ranked.rows.y if ranked.is_delong else None
+        )
     return _report(settings, ranked, estimates, _Inference(ranked, estimates.outcomes, moments))
 
 
@@ -156,10 +158,13 @@ class _RankedOutcome(Generic[Vector]):
         return min(self.responses, self.data.sample.count() - self.responses * self.rows.is_binary)
 
     @property
+    def is_plain(self) -> bool:
+        return self.rows.is_binary and self.rows.weight is None and not self.data.has_clusters
+
+    @property
     def is_delong(self) -> bool:
         """DeLong's (1988) variance is the one that takes the two classes for strata."""
-        is_plain = self.rows.weight is None and not self.data.has_clusters
-        return self.rows.is_binary and is_plain and self.rarer_class > 1
+        return self.is_plain and self.rarer_class > 1
 
     def rankings(self) -> list[Ranking[Vector]]:
         """Amounts by themselves; then by each score, followed by its relativities if there are premiums."""
@@ -199,11 +204,16 @@ class _Estimates:
     def defined(self) -> dict[str, ModelStatistics]:
         return {name: model for name, model in self.models.items() if isinstance(model, ModelStatistics)}
 
-    def statistics(self) -> Statistics:
+    def statistics(self, is_delong: bool) -> Statistics:
         models = self.defined.values()
         ordered = [gini for gini, _ in self.ordered.values() if isinstance(gini, Linearized)]
         alone = [model.ginis for model in models] + ordered
-        return Statistics(alone=alone, paired=[[model.gini for model in models]], sizes=[self.outcomes.sizes])
+        return Statistics(
+            alone=alone,
+            paired=[[model.gini for model in models]],
+            sizes=[] if is_delong else [self.outcomes.sizes],
+            are_gaps_corrected=not is_delong,
+        )
 
 
 class _Inference:
@@ -211,10 +221,11 @@ class _Inference:
 
     def __init__(self, outcome: _RankedOutcome[Any], outcomes: Outcomes, moments: Moments) -> None:
         self.moments, self._is_delong, self._rarer_class = moments, outcome.is_delong, outcome.rarer_class
-        sizes = moments.sizes(outcomes.sizes)
-        self._min_count = min(self._rarer_class, int(sizes.count[0]))
-        is_plain = outcome.rows.is_binary and outcome.rows.weight is None and not moments.design.has_clusters
-        self.effective_units = float(self._rarer_class if is_plain else sizes.effective[1:].min())
+        self._min_count, self.effective_units = self._rarer_class, float(self._rarer_class)
+        if not outcome.is_plain:
+            sizes = moments.sizes(outcomes.sizes)
+            self._min_count = min(self._rarer_class, int(sizes.count[0]))
+            self.effective_units = float(sizes.effective[1:].min())
 
     def estimate(self, family: Linearized, place: int = 0, *, is_normalized: bool = False) -> Estimate:
         value, design = float(family.values[place]), self.moments.design
@@ -241,8 +252,8 @@ class _Inference:
         gaps = [ginis[a].value - ginis[b].value for a, b in pairs]
         if self._min_count < 2 or not pairs:
             return {pair: (Estimate.bare(gap), 1.0) for pair, gap in zip(pairs, gaps, strict=True)}
-        functions = self.moments.gaps(list(ginis.values()), _DELONG if self._is_delong else tuned.RANKING)
-        function = self._with_df(VarianceFunction.joined(functions))
+        function = self.moments.gaps(list(ginis.values()), _DELONG if self._is_delong else tuned.RANKING)
+        function = self._with_df(function)
         # Perfect samples hide their variance. A Gini's is at most 1 over the count of its rarer class.
         hidden = (function.variance < _NO_VARIANCE) & (np.abs(gaps) > 1e-9)
         bounds = 0.0, 4 / self._min_count, 0.0, math.inf

@@ -127,9 +127,9 @@ class PolicySelection:
             if self._usable[name][model.shares == self._terms.share]
         }
         functions, tests = self._moments.gaps(list(gains.values()), tuned.UPLIFT), {}
-        for (a, b), function in zip(combinations(gains, 2), functions, strict=True):
+        for pair, (a, b) in enumerate(combinations(gains, 2)):
             if {a, b} <= usable:
-                ((gap, p_value),) = function.tests(
+                ((gap, p_value),) = functions[[pair]].tests(
                     (gains[a] - gains[b]).values, self._moments.variance(gains[a]).item()
                 )
                 tests[a, b] = gap.times(self._money), p_value

@@ -229,9 +229,9 @@ def _report(
 
 
 def _compared(areas: dict[str, Linearized], moments: Moments) -> list[Comparison]:
-    variances, tests = {name: moments.variance(area).item() for name, area in areas.items()}, {}
-    for (a, b), function in zip(
-        combinations(areas, 2), moments.gaps(list(areas.values()), tuned.QINI_AREA), strict=True
-    ):
-        (tests[a, b],) = function.tests(areas[a].values - areas[b].values, variances[a])
-    return comparisons(tests)
+    if len(areas) < 2:
+        return []
+    variances = {name: moments.variance(area).item() for name, area in areas.items()}
+    pairs, function = list(combinations(areas, 2)), moments.gaps(list(areas.values()), tuned.QINI_AREA)
+    gaps, scales = np.array([(areas[a].value - areas[b].value, variances[a]) for a, b in pairs]).T
+    return comparisons(dict(zip(pairs, function.tests(gaps, scales), strict=True)))
