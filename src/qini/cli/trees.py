@@ -15,6 +15,7 @@ from qini.cli.files import write_table
 from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
 from qini.cli.output import shows_a_result, working
 from qini.cli.uplift import uplift
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Result
@@ -82,20 +83,20 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
         fitted = load(model)
         features, ids = fitted.read(file, id)
         announce("Scoring")
-        found = {"uplift": fitted.predict(features, allow_shift=request.allow_shift)}
-        rows = len(found["uplift"])
+        uplifts = fitted.predict(features, allow_shift=request.allow_shift)
+        found: dict[str, Array] = {"uplift": uplifts}
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)
         if request.best_plan or request.proven_only or (fitted.policy and fitted.policy.action):
             # The model's own predictions are on its scale, however unlike the experiment's people these are.
-            assignment = fitted.assignment(found["uplift"], ids, replace(request, allow_shift=True))
+            assignment = fitted.assignment(uplifts, ids, replace(request, allow_shift=True))
             found["treat"] = assignment.assigned.astype(int)
         columns = [(f"new {name}" if name == (id or "").casefold() else name, found[name]) for name in found]
-        people = np.arange(1, rows + 1) if ids is None else ids.entries()
+        people = np.arange(1, len(uplifts) + 1) if ids is None else ids.entries()
         notes = write_table(draft, out, [(id or "row", people), *columns], ids)
         unfamiliar = fitted.unfamiliar(features)
 
     from qini.render.trees import scored
 
-    for line in scored(out, rows, assignment, fitted.policy, unfamiliar) + notes:
+    for line in scored(out, len(uplifts), assignment, fitted.policy, unfamiliar) + notes:
         click.echo(printable(line))

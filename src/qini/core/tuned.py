@@ -46,7 +46,7 @@ ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.00
 
 # The rest are for trees. `benchmarks/tree_quality.py` and `benchmarks/tree_simulation.py` check them.
 
-# Each side of a readable tree's split needs this many rows of each arm, and of a 0/1 outcome this many events.
+# Each side of an `UpliftTree`'s split needs so many rows of each arm, and of a 0/1 outcome so many events.
 TREE_MIN_ARM_ROWS, TREE_MIN_ARM_EVENTS = 25, 5
 # To put categories in order, each is given this many more rows at its node's mean.
 CATEGORY_PRIOR_ROWS = 10

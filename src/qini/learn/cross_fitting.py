@@ -134,7 +134,7 @@ def validated_qini(
     share: float | None = None,
     audience: float | None = None,
 ) -> Report:
-    """Return `uplift.evaluate` of `cross_fit`'s scores. Give a dict of named estimators to compare several."""
+    """Return `uplift.evaluate` of `cross_fit`'s scores. Give a dict of estimators to compare several."""
     columns = by_role(y, treatment, weight, propensity, cluster)
     experiment, used = check_with_features(columns, X, treated=treated, control=control)
     models = estimator if isinstance(estimator, Mapping) else {"model": estimator}
@@ -165,7 +165,7 @@ def check_terms(
 def evaluate_scores(
     columns: Mapping[str, object], scores: Mapping[str, Floats], used: Mask, /, **options: Any
 ) -> Report:
-    """Return the report on scores of the used rows. It is given all the rows, so as to count those that leave."""
+    """Return the report on scores of the used rows. It sees all the rows, to count those that leave."""
     of_all_rows = {name: _spread(score, used, 0.0) for name, score in scores.items()}
     return evaluate({**columns, **of_all_rows}, scores=list(scores), **options)
 

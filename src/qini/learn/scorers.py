@@ -26,7 +26,10 @@ from qini.uplift.metrics import Normalization
 def qini_scorer(
     *, normalization: Normalization = "unscaled", treated: object = None, control: object = None
 ) -> Any:
-    """Score `predict` by `uplift.qini_coefficient`. It takes `treatment`, `sample_weight` and `propensity`."""
+    """Score `predict` by `uplift.qini_coefficient`.
+
+    It takes `treatment`, `sample_weight` and `propensity`.
+    """
     return _uplift_scorer(uplift.qini_coefficient, [], normalization, treated=treated, control=control)
 
 
@@ -90,4 +93,4 @@ def _for_the_event(response: Array, y: Any, positive: object) -> Array:
         return response
     # Unless it is told, scikit-learn scores the label that sorts last, and "Yes" sorts before "no".
     outcome = events_or_amounts(Column.of("outcome", y), None)
-    return response if outcome[labels.argmax()] == outcome.max() else -response
+    return response if outcome[labels.argmax()] == outcome.max() else np.negative(response)

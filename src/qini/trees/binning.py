@@ -45,8 +45,8 @@ class Feature:
     rows_missing: int
     rows_pooled: int  # These are the rows of rare categories.
     is_date: bool = False  # Its numbers are days since the start of 1970.
-    # This is how a cell finds its category. By "value", 1.10 is 1.1 and NA is missing. By "text" neither is so. By
-    # "text or code" the same, but a code that lost its zeros still finds 007.
+    # This is how a cell finds its category. By "value", 1.10 is 1.1 and NA is missing. By "text" neither is
+    # so. By "text or code" it is the same, but a code that lost its zeros still finds 007.
     matched_by: Literal["value", "text", "text or code"] = "value"
     percentiles: list[float] | None = None  # They show a later change of unit.
 

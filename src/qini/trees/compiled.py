@@ -51,7 +51,8 @@ def _add_four(_: Any, sums: Any, place: Any, terms: Any) -> Any:
     return types.void(sums, types.int64, terms), emit
 
 
-# This does `sums.flat[place : place + 4] += terms` in one step. Numba would take four, and a fit is mostly this.
+# This does `sums.flat[place : place + 4] += terms` in one step. Numba would take four, and a fit is
+# mostly this.
 add_four: Any = intrinsic(_add_four)
 
 

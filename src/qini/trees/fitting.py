@@ -14,6 +14,7 @@ from qini.core.progress import announce
 from qini.core.results import Estimate
 from qini.data.features import FeatureTable, is_file, read_features
 from qini.data.names import fold as folded
+from qini.data.names import title
 from qini.data.options import check_whole
 from qini.learn.cross_fitting import FOLDS, Folds, check_terms, evaluate_scores
 from qini.learn.inputs import check_with_features
@@ -106,7 +107,7 @@ def fit(
 
     is_taken = "forest" in {folded(name) for name in names.values()}
     scores = {"uplift forest" if is_taken else "forest": _validation_scores(forest, training, dealt)}
-    columns = {names[column.role]: column for column in given.values()}
+    columns = {name: given[title(role, name)] for role, name in names.items() if name is not None}
     report = evaluate_scores(columns, scores, used, **names, **arms, **terms)
     uses = _uses(training, forest, give_away_the_outcome(training, table, used))
     if fault := _fault(uses):

@@ -186,7 +186,7 @@ def _bag(
 
 
 def _trust(merit: Floats, size: Floats) -> Floats:
-    """Return four weights for each node's split: by its size, by size and merit, by merit alone, and in full."""
+    """Return four weights for each split: by size, by size and merit, by merit alone, and in full."""
     merit = np.maximum(merit, 0)
     by_both = np.sqrt(size) / (1 + np.exp((tuned.LOGISTIC_MERIT - merit) / tuned.LOGISTIC_WIDTH))
     return np.column_stack([size**2, by_both, merit**3 / (merit**3 + tuned.CUBIC_MERIT**3), size**0])

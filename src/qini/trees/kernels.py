@@ -230,7 +230,7 @@ def _best_split(
     """Return the merit of one feature's best split, its t squared, the splits tried, and the left bins.
 
     t squared is the squared gap between the sides' effects, over the residual variance times the sum of 1/n
-    over the cells, where a cell is one arm on one side. A feature with no split has a merit of minus infinity.
+    over the cells, where a cell is one arm on one side. With no split, the merit is minus infinity.
     """
     arms, count = bins.shape[:2]
     weight = whole[0, WEIGHT] + whole[-1, WEIGHT] * (arms - 1)

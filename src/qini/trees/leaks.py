@@ -1,4 +1,4 @@
-"""Signs that a feature was measured after treatment: it differs between the arms, or gives away the outcome."""
+"""Signs that a feature was measured after treatment: it differs between arms, or gives away the outcome."""
 
 import numpy as np
 from scipy.special import ndtri
@@ -49,7 +49,7 @@ def give_away_the_outcome(training: Training, table: FeatureTable, used: Mask) -
     if not training.is_binary:
         return [False] * len(table.names)
     rows = rows_of(training.y == 1, training.weight, training.is_treated.view(np.uint8))
-    squares = np.bincount(training.is_treated, training.weight**2)
+    squares = np.bincount(training.is_treated, training.weight**2).astype(float)
 
     def key(place: int) -> Floats:
         feature = training.binning.features[place]

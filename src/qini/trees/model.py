@@ -59,7 +59,7 @@ class Model:
         proven_only: bool = False,
         allow_shift: bool = False,
     ) -> Mask:
-        """Return whether to treat each row, given its predicted uplift. Options are as for `uplift.assign`."""
+        """Return whether to treat each row, given its uplift. Options are as for `uplift.assign`."""
         request = Request(seed=seed, best_plan=best_plan, proven_only=proven_only, allow_shift=allow_shift)
         return self.assignment(uplift, id, request).assigned
 
@@ -70,7 +70,7 @@ class Model:
         return apply_decision(self.policy, {SCORE: uplift, "id": ids}, request)
 
     def read(self, data: Any, id: str | None = None) -> tuple[Any, Column | None]:
-        """Return a file's features, each as the kind it was, and its identifiers. A table is left as it is."""
+        """Return a file's features, each as the kind it was, and its identifiers. A table stays as it is."""
         if not is_file(data):
             return data, None
         kinds = {feature.name: feature.categories is not None for feature in self.uplift.binning.features}
@@ -79,7 +79,7 @@ class Model:
         return features, next(iter(others.values()), None)
 
     def unfamiliar(self, X: Any) -> dict[str, dict[str, int]]:
-        """Count by feature the rows `missing` where none was in training, and those of `new` or rare kinds."""
+        """Count by feature the rows `missing` where none was in training, and of `new` or rare kinds."""
         binning = self.uplift.binning
         bins, counts = binning.cut(FeatureTable.of(self.read(X)[0]), 1), {}
         for feature, of_rows in zip(binning.features, bins.T, strict=True):

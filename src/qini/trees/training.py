@@ -28,7 +28,7 @@ class Training:
     first_treated: int
     cluster: Ints | None
     is_binary: bool
-    order: Ints  # This is each row's place in the experiment.
+    order: NDArray[np.uint32]  # This is each row's place in the experiment.
 
     @classmethod
     def of(
@@ -104,7 +104,7 @@ def variance_of_sums(totals: Floats) -> Floats:
     return design.variance(UnitSums.of(totals, higher=False))
 
 
-def _order_by_content(by_feature: Bins, arm: Mask, others: list[Array | None]) -> Ints:
+def _order_by_content(by_feature: Bins, arm: Mask, others: list[Array | None]) -> NDArray[np.uint32]:
     """Order the rows by arm, then by a hash of the bins, and where those tie by the other columns."""
     key = np.zeros(len(arm), np.uint64)
     for block in blocks(len(key)):

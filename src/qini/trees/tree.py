@@ -168,7 +168,7 @@ def _test_split(training: Training, rows: Ints, is_left: Mask, split: np.void) -
     place = 4 * unit + cell
 
     def by_unit(terms: Floats) -> Floats:
-        return np.bincount(place, terms, 4 * (int(unit.max()) + 1)).reshape(-1, 4)
+        return np.bincount(place, terms, 4 * (int(unit.max()) + 1)).astype(float, copy=False).reshape(-1, 4)
 
     units = 1 / np.square(by_unit(share)).sum(axis=0)  # This is Kish's effective number in each cell.
     if units.min() < 2 - 1e-9:
