@@ -97,8 +97,8 @@ class Training:
 def variance_of_sums(totals: Floats) -> Floats:
     """Return the variance of the sum of each row of independent units' totals, which have mean zero.
 
-    It is the plain sandwich variance, without the factor m / (m - 1): callers make their own allowance for
-    few units.
+    It is the plain sandwich variance, without the factor m / (m - 1): each caller allows for few units
+    in its way.
     """
     design = Design(np.array([totals.shape[1]], float), is_experiment=True)
     return design.variance(UnitSums.of(totals, higher=False))

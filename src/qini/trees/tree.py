@@ -116,7 +116,7 @@ def _grow(training: Training, rows: Ints, depth: int, min_share: float) -> tuple
         min_leaf_rows=max(1, min_share * weight.sum() ** 2 / np.square(weight).sum()),
         min_arm_rows=tuned.TREE_MIN_ARM_ROWS,
         min_arm_events=tuned.TREE_MIN_ARM_EVENTS * training.is_binary * effect,
-        # A cost of 2 puts features in the order of their p-values, each adjusted for its own tries.
+        # A cost of 2 puts features in the order of their p-values, each adjusted for its tries.
         search_cost=2 * effect,
         imbalance_cost=0,
     )
@@ -189,7 +189,7 @@ def _design_effect(training: Training, rows: Ints, is_left: Mask | bool = False)
     Kish's size, on which t squared rests, takes weights to be unrelated to outcomes. Where only a sample
     of non-responders was kept they are not, and the mean is far surer. The linearized variance is
     sum(w² e²) / sum(w)², and Kish's is sum(w e²) / sum(w) times sum(w²) / sum(w)², with e the residual
-    within an arm and side. Pooling their ratio over those cells is our own choice.
+    within an arm and side. Pooling their ratio over those cells is our choice.
     """
     cell = 2 * is_left + (rows >= training.first_treated)
     weight, y = training.weight[rows], training.y[rows]

@@ -1,4 +1,7 @@
-"""A sparse straight-line fit to the bins. Trees alone need many rows to follow a gentle slope."""
+"""A sparse straight-line fit to the bins. Trees alone need many rows to follow a gentle slope.
+
+It is a Bayesian linear regression of the effect on each feature's terms. Setting it beside a forest is ours.
+"""
 
 import math
 from dataclasses import dataclass
@@ -79,6 +82,7 @@ def _without_each(by_fold: Floats) -> Floats:
 
 
 def _products(bins: Bins, fold: Bins, precision: Floats, feature_of: Ints, shapes: Floats) -> Floats:
+    """Return each fold's weighted sums of products of the terms: X'WX."""
     products = np.zeros((_FOLDS, len(feature_of), len(feature_of)))
     for block in blocks(len(bins)):
         _add_products(bins[block], fold[block], precision[block], feature_of, shapes, products)
@@ -103,6 +107,7 @@ def _add_products(
 
 @compiled
 def _sums_by_bin(bins: Bins, fold: Bins, signal: Floats, precision: Floats) -> Floats:
+    """Return the sums of both, as (fold, feature, bin, signal or precision)."""
     sums = np.zeros((_FOLDS, bins.shape[1], MAX_BINS, 2))
     for row in range(len(bins)):
         for feature in range(bins.shape[1]):
