@@ -234,7 +234,7 @@ def _refuse_slips(column: Column, is_slip: Mask, others: str) -> None:
         rows = is_slip[column.values]
         raise column.error(
             rows,
-            f"text such as {column.entries(rows)[0]!r} among its {others}",
+            f"text such as {column.entries()[rows.argmax()]!r} among its {others}",
             "Leave unknown ones empty, or name it in categorical= (--category)",
         )
 

@@ -61,7 +61,7 @@ class Model:
     ) -> Mask:
         """Return whether to treat each row, given its uplift. Options are as for `uplift.assign`."""
         request = Request(seed=seed, best_plan=best_plan, proven_only=proven_only, allow_shift=allow_shift)
-        return self.assignment(uplift, id, request).assigned
+        return self.assignment(uplift, id, request).assigned.astype(bool, copy=False)
 
     def assignment(self, uplift: Any, ids: Any, request: Request) -> Assignment:
         if self.policy is None:
