@@ -194,7 +194,7 @@ def test_with_nothing_to_split_on_the_prediction_is_the_average_uplift(make, x, 
             lambda x: {"X": x.assign(income=[*x["income"][1:], "?"])},
             "'income' has text such as '.' among its numbers",
         ),
-        (lambda x: {"X": x.assign(day=pd.Timestamp(0))}, "'day' must be one column of numbers or labels"),
+        (lambda x: {"X": x.assign(wait=pd.Timedelta(1))}, "'wait' must be one column of numbers or labels"),
         (lambda x: {"sample_weight": -x["age"]}, "weight has a negative value"),
     ],
 )
