@@ -41,7 +41,8 @@ def test_intervals_of_rankings_cover(design):
     ("portfolio", "least"), [(decision_portfolios.first, 0.71), (decision_portfolios.second, None)]
 )
 def test_the_action_earns_more_than_the_peak_and_pays_as_often_as_it_says(portfolio, least):
-    seen = pd.DataFrame(decision_study.observe(portfolio, 5000, seed) for seed in range(250))
+    """It needs the full study's runs: 2% of plans fall in the lowest fifth, and a handful show no spread."""
+    seen = pd.DataFrame(decision_study.observe(portfolio, 5000, seed) for seed in range(1000))
     assert seen["earned"].sum() > seen["peak"].sum()
     assert (
         decision_study.portfolio_misses("", seen, least) + decision_study.calibration_misses("", seen) == []
