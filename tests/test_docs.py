@@ -1,18 +1,9 @@
-import re
-from pathlib import Path
-
 import pytest
 from click.testing import CliRunner
 
 from qini import inequality, ranking, trees, uplift
 from qini.cli import main
-
-ROOT = Path(__file__).resolve().parents[1]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(encoding="utf-8"), re.DOTALL)
-
+from support import ROOT, blocks
 
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if blocks(page, "python")]
 

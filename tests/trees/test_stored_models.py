@@ -7,7 +7,6 @@ empty cell. It wrote both the model and the expected uplifts, from the tables th
 import json
 from datetime import date
 from decimal import Decimal
-from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -16,8 +15,8 @@ import polars as pl
 import pytest
 
 from qini import trees
+from support import STORED
 
-STORED = Path(__file__).with_name("stored_models")
 CELLS = {
     "code": ["007", "7", "12", "0012", "30", ".", "NA"],
     "version": ["1.1", "1.10", "1.2", "2.0", "2"],
@@ -76,6 +75,6 @@ ROUTES = {
 
 @pytest.mark.parametrize("route", ROUTES)
 def test_a_stored_model_scores_as_it_did(route, tmp_path):
-    expected = json.loads((STORED / "uplifts.json").read_text(encoding="utf-8"))[route]
-    found = trees.load(STORED / "categories.json").predict(ROUTES[route](people(40), tmp_path))
+    expected = json.loads((STORED / "categories_uplifts_format_1.json").read_text(encoding="utf-8"))[route]
+    found = trees.load(STORED / "categories_model_format_1.json").predict(ROUTES[route](people(40), tmp_path))
     np.testing.assert_allclose(found, expected, rtol=0, atol=1e-9)

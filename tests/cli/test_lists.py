@@ -8,10 +8,9 @@ import pytest
 
 from engines import DATABASE
 from qini import uplift
-from test_cli import run
-from test_layouts import workbook
+from support import STORED, run, workbook
 
-MODEL = Path(__file__).with_name("model_format_1.json")  # of age, region and income
+MODEL = STORED / "model_format_1.json"  # of age, region and income
 FEATURES = {"age": 55, "region": "North", "income": 20}
 COMMANDS = {"list": ["list", "--report=report.json"], "score": ["score", "--model", MODEL]}
 by_both = pytest.mark.parametrize("command", COMMANDS.values(), ids=COMMANDS)

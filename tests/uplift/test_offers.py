@@ -1,7 +1,6 @@
 """Several offers, and lists."""
 
 import json
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -11,6 +10,7 @@ from scipy.optimize import linprog
 
 from qini import InputError, uplift
 from qini.cli import main
+from support import STORED
 
 MENU = {"scores": {"mail": "s1", "call": "s2", "visit": "s3"}, "costs": {"mail": 1, "call": "c2", "visit": 4}}
 
@@ -257,21 +257,21 @@ def test_float32_scores_still_tie_after_a_trip_through_text(campaign, tmp_path):
 
 
 def test_a_report_stored_in_format_1_still_picks_its_people():
-    stored = json.loads(Path(__file__).with_name("report_format_1.json").read_text())
+    stored = json.loads((STORED / "report_format_1.json").read_text())
     people = uplift.reference_population()
     assert np.array_equal(uplift.assign(stored, people), people["model"] >= np.sort(people["model"])[-7000])
 
 
-STORED = json.loads(Path(__file__).with_name("lists_format_1.json").read_text())
+LISTS = json.loads((STORED / "lists_format_1.json").read_text())
 
 
-@pytest.mark.parametrize("case", STORED["cases"])
+@pytest.mark.parametrize("case", LISTS["cases"])
 @pytest.mark.parametrize("way", ["default", "best_plan"])
 def test_every_kind_of_report_in_format_1_gives_the_list_that_it_gave(case, way):
     """The lists were made by the version that wrote the reports. Null stands for a refusal."""
-    stored = STORED["cases"][case]
+    stored = LISTS["cases"][case]
     try:
-        found = uplift.assign(stored["report"], STORED["people"], best_plan=way == "best_plan").tolist()
+        found = uplift.assign(stored["report"], LISTS["people"], best_plan=way == "best_plan").tolist()
     except InputError:
         found = None
     assert found == stored[way]
@@ -303,6 +303,6 @@ def test_scores_on_another_scale_are_refused_but_another_audience_is_not(campaig
 def test_offers_and_stored_reports_refuse_scores_on_another_scale_too(trial):
     with pytest.raises(InputError, match="'s2' lies largely outside"):
         uplift.assign(evaluate(trial, value=1000), trial.assign(s2=100 * trial["s2"]))
-    stored = json.loads(Path(__file__).with_name("report_format_1.json").read_text())
+    stored = json.loads((STORED / "report_format_1.json").read_text())
     with pytest.raises(InputError, match="'model' lies largely outside"):
         uplift.assign(stored, {"model": 100 * uplift.reference_population()["model"]})

@@ -11,10 +11,9 @@ import pytest
 import tree_simulation
 from qini import InputError, trees
 from qini.trees.model_file import checksum
-from test_cli import run
-from test_docs import ROOT, blocks
+from support import ROOT, STORED, blocks, run
 
-KEPT_MODEL = Path(__file__).with_name("model_format_1.json")
+KEPT_MODEL = STORED / "model_format_1.json"
 FIT = ["--outcome=bought", "--treatment=mailed", "--feature=age", "--feature=income", "--category=region"]
 NAMES = {"outcome": "bought", "treatment": "mailed", "features": ["age", "income"], "categorical": "region"}
 

@@ -24,7 +24,7 @@ import pytest
 
 from engines import DATABASE, differences
 from qini import File, inequality, uplift
-from test_cli import run
+from support import run
 
 ROWS = 240
 AMOUNTS = [

@@ -20,7 +20,7 @@ import pytest
 from qini import File, InputError, inequality, ranking, uplift
 from qini.data.files.text_columns import TextColumns
 from qini.data.tables import read_roles
-from test_cli import run
+from support import run, workbook
 
 in_both = pytest.mark.parametrize("in_memory", [True, False])
 
@@ -32,14 +32,6 @@ def write(tmp_path):
         return tmp_path / name
 
     return written
-
-
-def workbook(path, *rows):
-    book = openpyxl.Workbook()
-    for row in rows:
-        book.active.append(row)
-    book.save(path)
-    return path
 
 
 def values(data, name="x"):

@@ -3,15 +3,10 @@ import subprocess
 import sys
 
 import pandas as pd
-from click.testing import CliRunner
 
 import qini
 from qini import inequality, ranking, uplift
-from qini.cli import main
-
-
-def run(*arguments):
-    return CliRunner().invoke(main, [str(argument) for argument in arguments], catch_exceptions=False)
+from support import run
 
 
 def test_the_main_job_on_a_real_trial(shared, hillstrom):

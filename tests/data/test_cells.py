@@ -16,7 +16,7 @@ from qini.data.columns import Column
 from qini.data.dates import days_of
 from qini.data.engines.sums import Terms
 from qini.data.tables import open_roles
-from test_cli import run
+from support import run
 
 
 def saved(table, folder, **options):
