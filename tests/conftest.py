@@ -1,6 +1,9 @@
 import os
 from pathlib import Path
 
+# Set before NumPy loads. The workers already fill the cores, and BLAS threads would wait on each other.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
 import numpy as np
 import pandas as pd
 import pytest

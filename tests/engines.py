@@ -9,7 +9,7 @@ import duckdb
 import polars as pl
 import pytest
 
-ENGINES = ["duckdb", "polars", "spark"]
+ENGINES = ["duckdb", "polars", pytest.param("spark", marks=pytest.mark.slow)]
 DATABASE = duckdb.connect()  # not the default one, which hides a query that reaches for it
 
 _QUICK_START = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"

@@ -9,6 +9,8 @@ import inequality_simulation
 import ranking_simulation
 from uplift_simulation import Design, misses, simulate
 
+pytestmark = pytest.mark.slow
+
 RUNS = 500
 
 

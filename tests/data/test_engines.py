@@ -172,6 +172,7 @@ def test_a_locked_down_duckdb_gives_the_same_report(tmp_path, setting, case):
         assert differences(CASES[case](database.table("people")), CASES[case](table)) == {}
 
 
+@pytest.mark.slow
 def test_a_spark_ml_probability_vector_is_a_score(spark, tmp_path):
     from pyspark.ml.functions import array_to_vector
     from pyspark.sql.functions import col

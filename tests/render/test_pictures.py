@@ -237,6 +237,7 @@ def browser():
 
 
 @pytest.mark.parametrize("kind", ["uplift", "ranking", "inequality"])
+@pytest.mark.slow
 def test_pages_in_a_browser(data, browser, kind):
     result, page, events = RESULTS[kind](data), browser.new_page(), []
     for event in ("request", "dialog", "pageerror"):

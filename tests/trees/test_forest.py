@@ -23,6 +23,7 @@ both = pytest.mark.parametrize("make", [UpliftTree, small_forest])
 
 
 @pytest.mark.usefixtures("shared")
+@pytest.mark.slow
 def test_the_default_forest_captures_most_of_the_best_possible_qini():
     designs = [name for name in tuning_designs.NAMES if name != "no_heterogeneity"]
     assert (

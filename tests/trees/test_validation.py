@@ -126,6 +126,7 @@ def test_no_cluster_scores_itself_and_no_two_folds_score_each_other():
 
 
 @pytest.mark.usefixtures("shared")
+@pytest.mark.slow
 def test_validated_qini_holds_its_level_where_plain_folds_would_not():
     # Plain folds reject 16% of the time for a linear model. At 5%, more than 17 of 200 has a chance of 1.2%.
     trials = (tree_simulation.no_heterogeneity(1500, seed) for seed in range(200))

@@ -177,6 +177,7 @@ def test_a_dip_in_the_treated_share_is_noticed_though_there_is_no_trend():
     assert evaluate(trial(chance=lambda u: 0.5 - 0.2 * (abs(u - 0.5) < 0.1))).experiment.unbalanced_scores
 
 
+@pytest.mark.slow
 def test_assignment_by_lot_is_not_refused():
     assert design_simulation.refusals(100, 2000, 0.75, 40) == 0
 
@@ -228,6 +229,7 @@ def test_an_open_comparison_is_settled_at_the_size_given(campaign):
     assert evaluate(campaign, scores=["good", "noise"]).comparisons[0].people_to_settle is None
 
 
+@pytest.mark.slow
 def test_a_planned_size_is_the_textbook_one_and_has_its_power():
     textbook = (1.96 + 0.8416) ** 2 * (0.1 * 0.9 + 0.11 * 0.89) * 2 / 0.01**2
     assert uplift.plan(base_rate=0.1, uplift=0.01).people == pytest.approx(textbook, rel=0.005)
