@@ -229,13 +229,16 @@ def test_an_open_comparison_is_settled_at_the_size_given(campaign):
     assert evaluate(campaign, scores=["good", "noise"]).comparisons[0].people_to_settle is None
 
 
-@pytest.mark.slow
-def test_a_planned_size_is_the_textbook_one_and_has_its_power():
+def test_a_planned_size_is_the_textbook_one():
     textbook = (1.96 + 0.8416) ** 2 * (0.1 * 0.9 + 0.11 * 0.89) * 2 / 0.01**2
     assert uplift.plan(base_rate=0.1, uplift=0.01).people == pytest.approx(textbook, rel=0.005)
     assert uplift.plan(base_rate=0.1, uplift=0.01, cost=1, value=200).people == pytest.approx(
         4 * textbook, rel=0.005
     )
+
+
+@pytest.mark.slow
+def test_a_planned_size_has_its_power():
     assert design_simulation.power(1000, 0.01, 0.02, 0.85) == pytest.approx(0.8, abs=0.05)
 
 
