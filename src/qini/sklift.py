@@ -6,12 +6,13 @@ here with the same type of error.
 """
 
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from qini import uplift as _uplift
-from qini.core.arrays import Floats
+from qini.core.arrays import Floats, Ints
 from qini.core.errors import InputError, UndefinedWarning
 from qini.core.tally import SortOrder, Tally, rows_of
 from qini.data.columns import Column
@@ -49,7 +50,7 @@ def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Floats, Floats
 
 def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
-    y, t = rows.y, rows.arm == 1
+    y, t = rows.y == 1, rows.arm == 1
     controls_first = np.count_nonzero(y & ~t) > np.count_nonzero(~y & t)
     tally = SortOrder.of(np.int8(2) * (y == t) + (y if controls_first else t)).tally(rows)
     return tally.x.astype(int), UPLIFT.height(tally)
@@ -58,7 +59,7 @@ def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Floats, Floats]:
 def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
     _check_flags(TypeError, negative_effect=negative_effect)
-    tally = SortOrder.of(rows.y * np.where(rows.arm, np.int8(1), np.int8(-1))).tally(rows)
+    tally = SortOrder.of(rows.y * np.where(rows.arm == 1, np.int8(1), np.int8(-1))).tally(rows)
     x, y = tally.x.astype(int), QINI.height(tally)
     return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
 
@@ -203,7 +204,7 @@ def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
     return make_scorer(_score, metric_name=metric_name, treatment_value=treatment, **kwargs)
 
 
-_SCORED: dict[str, Any] = {
+_SCORED: dict[str, Callable[..., float]] = {
     metric.__name__: metric
     for metric in (uplift_auc_score, qini_auc_score, uplift_at_k, weighted_average_uplift)
 }
@@ -260,7 +261,7 @@ def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple
     return [(tally, tally.x if strategy == "overall" else tally.by_arm("n")[arm]) for arm in range(2)]
 
 
-def _rates(tally: Tally, axis: Floats, arm: int, cuts: Floats) -> tuple[Floats, Floats, Floats]:
+def _rates(tally: Tally, axis: Floats, arm: int, cuts: Ints) -> tuple[Floats, Floats, Floats]:
     running = np.array([np.interp(cuts, axis, tally.sums[kind, arm]) for kind in range(2)])
     sizes, responses = running[:, 1:] - running[:, :-1]
     if not sizes.all():

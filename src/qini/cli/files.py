@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from qini.core.arrays import Array, blocks
+from qini.core.arrays import Array, Numbers, blocks
 from qini.core.errors import InputError
 from qini.data.cells import PLAIN_NUMBER, as_name
 from qini.data.columns import Column, Origin
@@ -79,7 +79,7 @@ def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: st
     from qini.data.files import connected
 
     (id_name, ids), *others = columns
-    if id_type is None and ids.dtype.kind == "f" and (ids % 1 == 0).all() and (abs(ids) < 2**63).all():
+    if id_type is None and ids.dtype.kind == "f" and _are_whole(ids):
         id_type = "BIGINT"  # Workbooks and statistics packages hold every number as a float.
     first = pyarrow.array(ids) if ids.dtype.kind in "iu" else pyarrow.array(_as_text(ids), pyarrow.string())
     table = pyarrow.table([first, *(pyarrow.array(own) for _, own in others)], [name for name, _ in columns])
@@ -91,6 +91,10 @@ def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: st
             database.from_arrow(table).select(typed).write_parquet(str(path), use_tmp_file=False)
     except duckdb.IOException as error:
         raise OSError(str(error).rpartition(": ")[2]) from None
+
+
+def _are_whole(ids: Numbers) -> bool:
+    return bool((ids % 1 == 0).all() and (abs(ids) < 2**63).all())
 
 
 def read_report(path: str) -> Any:

@@ -4,7 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import copy_context
-from typing import Protocol, Self, TypeVar
+from typing import Any, Protocol, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,6 +13,7 @@ Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]  # of any width
 Mask = NDArray[np.bool_]
 Array = NDArray[np.generic]  # of keys or labels, which are only compared and moved
+Numbers = NDArray[Any]  # of booleans, integers or floats, in a dtype that is known only at run time
 
 
 class Arithmetic(Protocol):
@@ -50,7 +51,7 @@ def dot(a: Floats, b: Floats) -> float:
     return sum(float(a[piece].dot(b[piece])) for piece in blocks(len(a), _MAX_FOR_ONE_THREAD))
 
 
-def extent(values: Floats) -> tuple[float, float]:
+def extent(values: Numbers) -> tuple[float, float]:
     """Return the least and the greatest, or NaN if any is. On a short array `min` is three times slower."""
     return values[values.argmin()], values[values.argmax()]
 

@@ -4,12 +4,16 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qini.core.arrays import Array, Floats
+from qini.core.arrays import Floats, Numbers
 from qini.core.version import __version__
+
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
 
 FORMAT = 2  # of the JSON
 PICTURE_SHARES = np.linspace(0, 1, 201)
@@ -124,7 +128,7 @@ class Curve:
     name: str
     x: Floats
     y: Floats
-    thresholds: Array  # the score or value of the group that ends at each point after the origin
+    thresholds: Numbers  # the score or value of the group that ends at each point after the origin
     gini: float | None = None  # of a Lorenz curve
 
     def __iter__(self) -> Iterator[Floats]:
@@ -135,7 +139,7 @@ class Curve:
         """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
         return cls(name, PICTURE_SHARES.copy(), np.interp(PICTURE_SHARES, x, y), np.empty(0))
 
-    def plot(self, ax: Any = None) -> Any:
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
         """Draws on matplotlib axes, new ones by default, and returns them."""
         return _views().plot(self, ax)
 
@@ -160,7 +164,7 @@ class Result:
         """What the command prints with `--json`."""
         return plain(self)
 
-    def plot(self, ax: Any = None, *, kind: str | None = None) -> Any:
+    def plot(self, ax: "Axes | str | None" = None, *, kind: str | None = None) -> "Axes":
         """Draws the main picture, or that `kind`, on matplotlib axes (by default new), and returns them.
 
         `plot("qini")` is short for `plot(kind="qini")`.
@@ -187,13 +191,13 @@ class Result:
         return describe(self)
 
 
-def _views() -> Any:
+def _views() -> ModuleType:
     from qini.render import views
 
     return views
 
 
-def plain(result: Any) -> Any:
+def plain(result: object) -> Any:
     """A result as the dicts, lists, text and numbers of JSON. Fields without `repr` are for pictures."""
     if isinstance(result, Estimate):
         return result.to_dict()

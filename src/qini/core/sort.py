@@ -8,7 +8,7 @@ from threading import Thread
 
 import numpy as np
 
-from qini.core.arrays import Array, blocks, extent, threads_for
+from qini.core.arrays import Array, Floats, Ints, Mask, Numbers, blocks, extent, threads_for
 
 FLAG_BITS = 2
 _MIN_TO_PACK = 2000
@@ -18,7 +18,7 @@ _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
 _SHRINK = 2.0**-640
 
 
-def sort_rows(key: Array) -> tuple[Array, Array]:
+def sort_rows(key: Numbers) -> tuple[Ints, Mask]:
     """Row numbers by falling key, ties in any order, and a mask over them of the last of each tie group."""
     if len(key) < _MIN_TO_PACK or key.dtype.itemsize > 8:  # no integer is as wide as a long double
         order = key.argsort()[::-1].copy()
@@ -26,7 +26,7 @@ def sort_rows(key: Array) -> tuple[Array, Array]:
     if step := _direction(key):
         return np.arange(len(key)) if step > 0 else np.arange(len(key) - 1, -1, -1), ends_of_ties(key[::step])
     row_bits = (len(key) - 1).bit_length()
-    extremes = np.array(extent(key)[::-1])
+    extremes: Numbers = np.array(extent(key)[::-1])
     first, last = _ordinals(extremes)
     is_positive = key.dtype == np.float64 and extremes[1] > 0  # then the bits are in order as they stand
     lost_bits = max(0, (int(last) - int(first)).bit_length() + row_bits - 64)
@@ -50,7 +50,7 @@ def sort_rows(key: Array) -> tuple[Array, Array]:
     return order, ends
 
 
-def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
+def sort_flags(key: Numbers, flags: Ints) -> tuple[Ints, Mask] | None:
     """As `sort_rows`, but returns each row's flags in place of its number, which spares a gather.
 
     None if the keys leave no room for the flags.
@@ -78,7 +78,7 @@ def sort_flags(key: Array, flags: Array) -> tuple[Array, Array] | None:
     return packed.astype(np.uint8) & (1 << FLAG_BITS) - 1, _group_ends(packed.view(np.uint64), FLAG_BITS)
 
 
-def sort_values(values: Array) -> Array:
+def sort_values(values: Floats) -> Floats:
     """Float64 values, rising, where nothing need travel with them. It may be a view of those given."""
     if len(values) < _MIN_TO_PACK:
         return np.sort(values)
@@ -92,7 +92,7 @@ def sort_values(values: Array) -> Array:
     return bits.view(float)
 
 
-def ends_of_ties(in_order: Array) -> Array:
+def ends_of_ties(in_order: Array) -> Mask:
     ends = np.empty(len(in_order), bool)
     ends[-1] = True
     # NumPy compares several times faster when it walks forwards through memory.
@@ -102,7 +102,7 @@ def ends_of_ties(in_order: Array) -> Array:
     return ends
 
 
-def number_values(values: Array) -> tuple[Array, Array]:
+def number_values(values: Numbers) -> tuple[Numbers, Ints]:
     """The distinct values, rising, and each entry's place among them."""
     least, most = map(int, extent(values)) if values.dtype.kind in "iu" else (0, 2**63)
     if most < 2**63 and (span := most - least) <= 4 * len(values):
@@ -118,7 +118,7 @@ def number_values(values: Array) -> tuple[Array, Array]:
     return values[order[ends][::-1]], places
 
 
-def _direction(key: Array) -> int:
+def _direction(key: Numbers) -> int:
     """The step that walks the keys from high to low if they are in order already, or else 0."""
     glimpse = key[:: len(key) // 8 + 1].tolist()
     rising = sorted(glimpse)
@@ -127,7 +127,7 @@ def _direction(key: Array) -> int:
     return -1 if glimpse == rising and (key[1:] >= key[:-1]).all() else 0
 
 
-def _sort(packed: Array) -> None:
+def _sort(packed: Numbers) -> None:
     if threads_for(len(packed), _MIN_FOR_THREADS) == 1:
         packed.sort()
         return
@@ -139,7 +139,7 @@ def _sort(packed: Array) -> None:
     helper.join()
 
 
-def _ordinals(key: Array) -> Array:
+def _ordinals(key: Numbers) -> Ints:
     """A new int64 array that rises as the key falls, and is equal where keys are equal."""
     if key.dtype == np.uint64:
         return (key ^ (2**63 - 1)).view(np.int64)
@@ -153,7 +153,7 @@ def _ordinals(key: Array) -> Array:
     return bits.astype(np.int64, copy=False)
 
 
-def _group_ends(packed: Array, low_bits: int) -> Array:
+def _group_ends(packed: Numbers, low_bits: int) -> Mask:
     ends = np.empty(len(packed), bool)
     ends[-1] = True
     for block in blocks(len(packed) - 1):
@@ -161,7 +161,7 @@ def _group_ends(packed: Array, low_bits: int) -> Array:
     return ends
 
 
-def _settle_clashes(key: Array, order: Array, ends: Array, first: np.int64, lost_bits: int) -> None:
+def _settle_clashes(key: Numbers, order: Ints, ends: Mask, first: np.int64, lost_bits: int) -> None:
     """Order and split, in place, the runs whose leading bits are equal."""
     run_ends = ends.copy()
     stop = 0
@@ -178,7 +178,7 @@ def _settle_clashes(key: Array, order: Array, ends: Array, first: np.int64, lost
         if (keys[1:] <= keys[:-1]).all():
             ends[places[:-1]] = keys[1:] != keys[:-1]
             continue
-        run = np.cumsum(run_ends[places]) - run_ends[places]
+        run: Ints = np.cumsum(run_ends[places]) - run_ends[places]
         lost = (_ordinals(keys) - first) & (1 << lost_bits) - 1
         # These keys span fewer bits than the last ones, so the recursion ends.
         within, ends[places] = sort_rows(-(run << lost_bits | lost))

@@ -25,7 +25,7 @@ def check_experiment(
     control: object = None,
     drop_missing: bool | None = None,
 ) -> tuple[Sample, Sample | None]:
-    """Return the rows to report on, and any training rows. Their treatment column is a mask of the treated."""
+    """Return the rows to report on, and any training rows. Their treatment column becomes a mask."""
     sample = Sample.of(given)
     if len(sample.all("mu0")) != len(sample.all("mu1")):
         raise InputError(
@@ -104,8 +104,8 @@ def _weigh_arms(sample: Sample) -> None:
     treatment = sample.required("treatment")
     if sample.left_out and (treatment.values.all() or not treatment.values.any()):
         raise InputError(
-            f"{treatment.name} has no {'control' if treatment.values.any() else 'treated'} row left once those "
-            f"with {' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
+            f"{treatment.name} has no {'control' if treatment.values.any() else 'treated'} row left once "
+            f"those with {' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
         )
 
 

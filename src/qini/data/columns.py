@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, Floats, Mask, extent
+from qini.core.arrays import Array, Floats, Ints, Mask, Numbers, extent
 from qini.core.errors import InputError
 from qini.core.sort import ends_of_ties, number_values
 from qini.data.cells import MISSING_WORDS, NULLS, Label, are_numbers_with_gaps, as_label, as_name, with_flags
@@ -21,7 +21,7 @@ from qini.data.roles import MAX_AMOUNT, MIN_AMOUNT, role_of
 _READY = set(map(np.dtype, (bool, int, float, np.int32, np.float32)))
 
 
-def show_labels(spellings: dict[Label, Any]) -> str:
+def show_labels(spellings: dict[Label, object]) -> str:
     first = nsmallest(6, map(repr, spellings.values()), key=_numbers_first)
     return ", ".join(first + ["..."] * (len(spellings) > 6))
 
@@ -42,21 +42,21 @@ class Origin:
     empty_rows: int = 0  # that stood between the others
     guessed_encoding: str | None = None
     sql_type: str | None = None  # in which the column was stored
-    value_labels: Mapping[Any, str] | None = None  # the names of its codes
+    value_labels: Mapping[object, str] | None = None  # the names of its codes
 
 
 @dataclass(frozen=True)
 class Column:
     name: str  # as errors call it
-    values: Array  # numbers, or else places in `items`
+    values: Numbers  # numbers, or else places in `items`
     items: list[Any] | None = None  # the distinct entries of a column that is not numeric
-    source_rows: Array | None = None  # where each row stood before some were left out
+    source_rows: Ints | None = None  # where each row stood before some were left out
     index: Any = None  # of a pandas column
     verbatim: bool = False  # whether text is to be taken as it stands, but for padding
     origin: Origin = Origin()
     role: str = ""
     # From an engine each entry is a kind of row: there are `counts` of them, from `values` up to `greatest`.
-    counts: Array | None = None
+    counts: Ints | None = None
     greatest: Floats | None = None
 
     @classmethod
@@ -100,9 +100,10 @@ class Column:
     def names(self) -> list[Label]:
         """Each item as a name, or NaN if it is missing."""
         items = self.items or []
+        names: Sequence[Label]
         # There may be one for each row, so text that needs only trimming is spared a Python call each.
         if set(map(type, items)) != {str} or not NULLS.isdisjoint(names := list(map(str.strip, items))):
-            names = list(map(as_name, items))  # type: ignore[arg-type]
+            names = list(map(as_name, items))
         if are_numbers_with_gaps(names):
             return [math.nan if str(name).lower() in MISSING_WORDS else name for name in names]
         return list(names)
@@ -154,24 +155,26 @@ class Column:
         return float(least), float(most if self.greatest is None else self.highs.max())
 
     @property
-    def highs(self) -> Floats:
+    def highs(self) -> Numbers:
         """The greatest number of each entry."""
         return self.values if self.greatest is None else np.fmax(self.values, self.greatest)
 
-    def take(self, keep: Array) -> "Column":
-        source_rows = np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep]
-        counts, greatest = (None if part is None else part[keep] for part in (self.counts, self.greatest))
+    def take(self, keep: Mask) -> "Column":
         return replace(
-            self, values=self.values[keep], source_rows=source_rows, counts=counts, greatest=greatest
+            self,
+            values=self.values[keep],
+            source_rows=np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep],
+            counts=None if self.counts is None else self.counts[keep],
+            greatest=None if self.greatest is None else self.greatest[keep],
         )
 
-    def count(self, rows: Array | None = None) -> int:
+    def count(self, rows: Mask | None = None) -> int:
         """Of all rows, or of those under a mask."""
         if self.counts is not None:
             return int((self.counts if rows is None else self.counts[rows]).sum())
         return len(self) if rows is None else int(np.count_nonzero(rows))
 
-    def missing(self) -> Array | None:
+    def missing(self) -> Mask | None:
         """A mask of the missing values, or None if there are none."""
         if self.items is not None:
             lacking = [label != label for label in self.labels]
@@ -186,12 +189,12 @@ class Column:
         items = distinct.tolist() if self.items is None else [self.items[place] for place in distinct]
         return replace(self, values=places, items=items)
 
-    def entries(self, rows: Array | slice = slice(None)) -> Array:
+    def entries(self, rows: Ints | slice = slice(None)) -> Array:
         """As they were given."""
         values = self.values[rows]
         return values if self.items is None else np.fromiter(self.items, object, len(self.items)).take(values)
 
-    def spellings(self) -> dict[Label, Any]:
+    def spellings(self) -> dict[Label, object]:
         """Of a coded column: each label, as it was written."""
         return dict(zip(self.labels, self.items or (), strict=True))
 
@@ -209,14 +212,14 @@ class Column:
         column = self.coded().having(value_labels=None)
         return replace(column, items=[names.get(item, item) for item in column.items or ()])
 
-    def rows_labelled(self, *wanted: Label) -> Array:
+    def rows_labelled(self, *wanted: Label) -> Mask:
         """Of a coded column: a mask."""
         marks = [label in wanted for label in self.labels]
         return (
             self.values == marks.index(True) if marks.count(True) == 1 else np.array(marks).take(self.values)
         )
 
-    def categories(self) -> tuple[list[str], Array]:
+    def categories(self) -> tuple[list[str], Ints]:
         """The distinct labels in order, as text, and each row's place among them."""
         column = self.coded()
         if self.items is None:
@@ -225,7 +228,7 @@ class Column:
         places = {name: place for place, name in enumerate(names)}
         return names, np.array([places[str(label)] for label in column.labels]).take(column.values)
 
-    def codes(self) -> Array:
+    def codes(self) -> Ints:
         """A number for each distinct label, from 0 without gaps, that does not depend on row order."""
         if self.items is None:
             return number_values(self.values)[1]
@@ -311,7 +314,7 @@ class Column:
         mark = "comma" if self.origin.decimal == "," else "point"
         return self.error(rows, f"text such as {example!r}", f"Write a number there, with a decimal {mark}")
 
-    def as_flags(self) -> Array | None:
+    def as_flags(self) -> Mask | None:
         """The column as booleans, if it holds no numbers but 0 and 1."""
         if self.values.dtype == bool:
             return self.values
@@ -323,7 +326,7 @@ class Column:
         flags = self.values != 0
         return flags if self.values.dtype.kind != "f" or (flags == self.values).all() else None
 
-    def error(self, rows: Array, found: str, way_out: str) -> InputError:
+    def error(self, rows: Mask, found: str, way_out: str) -> InputError:
         first = int(rows.argmax() if self.source_rows is None else self.source_rows[rows.argmax()]) + 1
         count = self.count(rows)
         where = f"row {first:,}" if count == 1 else f"{count:,} rows, first in row {first:,}"

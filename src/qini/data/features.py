@@ -9,7 +9,7 @@ from typing import Any
 import narwhals
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Mask
 from qini.core.errors import InputError
 from qini.data.columns import Column
 from qini.data.file import File
@@ -117,7 +117,7 @@ def read_features(
     return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others
 
 
-def take_rows(given: Any, keep: Array) -> Any:
+def take_rows(given: Any, keep: Mask) -> Any:
     """The rows of a mask, in the kind of table that was given."""
     if isinstance(given, Mapping):
         return {

@@ -5,7 +5,7 @@ from itertools import product
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats
 from qini.core.errors import InputError
 
 _OVERRULE = "If the table is right, ask for as_given=True (--as-given)."
@@ -16,7 +16,7 @@ _MOST_EXTRA_ROWS = 5  # at each end of a table
 _NAME_OF_RANKS = re.compile(r"((ter|quar|quin|ven|cen)tile|decile|group|class|rank)s?\W*$", re.IGNORECASE)
 
 
-def refuse_group_numbers(sizes: Array, name: str) -> None:
+def refuse_group_numbers(sizes: Floats, name: str) -> None:
     """The signs are sizes of 1, 2, 3 and so on, and a name such as "decile"."""
     if _NAME_OF_RANKS.search(name) and len(sizes) > 2 and np.array_equal(sizes, np.arange(len(sizes)) + 1):
         raise InputError(
@@ -25,7 +25,7 @@ def refuse_group_numbers(sizes: Array, name: str) -> None:
         )
 
 
-def refuse_running_shares(sizes: Array, amounts: Array) -> None:
+def refuse_running_shares(sizes: Floats, amounts: Floats) -> None:
     """The signs are a rise to exactly a whole, and either the same in the sizes or a Lorenz curve's bend."""
     if len(sizes) < 3 or not _rises_to_a_whole(amounts):
         return
@@ -38,7 +38,7 @@ def refuse_running_shares(sizes: Array, amounts: Array) -> None:
         )
 
 
-def refuse_overlapping_shares(sizes: Array, amounts: Array, name: str) -> None:
+def refuse_overlapping_shares(sizes: Floats, amounts: Floats, name: str) -> None:
     """Such as quintiles and then "Top 5%", whose people would count twice.
 
     The signs are a run of groups in order that adds up to a whole, and beyond its richest a row that could
@@ -64,7 +64,7 @@ def refuse_overlapping_shares(sizes: Array, amounts: Array, name: str) -> None:
             )
 
 
-def _rises_to_a_whole(values: Array) -> bool:
+def _rises_to_a_whole(values: Floats) -> bool:
     return bool((np.diff(values) > 0).all()) and any(abs(values[-1] / whole - 1) < 1e-9 for whole in _WHOLES)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Floats, Ints
+from qini.core.arrays import Floats, Ints, Numbers
 from qini.core.errors import InputError
 from qini.data.columns import Column, show_labels
 from qini.data.options import check_amount
@@ -20,7 +20,7 @@ Amount = float | str  # one number for all, or the name of a column
 
 @dataclass(frozen=True)
 class Menu:
-    """What is predicted of each offer. Floatss are (offer, row)."""
+    """What is predicted of each offer. Rewards and costs are (offer, row)."""
 
     rewards: Floats  # score times value
     costs: Floats
@@ -65,7 +65,7 @@ def menu_roles(scores: Mapping[Any, str], costs: Mapping[Any, Amount], value: Am
 class OfferTrial:
     sample: Sample
     menu: Menu
-    outcome: Floats  # It holds booleans if it is 0 or 1.
+    outcome: Numbers  # It holds booleans if it is 0 or 1.
     arm: Ints  # 0 for the controls, then the offers in order
     propensities: Floats | None  # (arm, row)
     predictions: Floats | None  # (arm, row)
@@ -104,7 +104,8 @@ def check_offers(
     for label, count in zip(arms, np.bincount(arm + 1, minlength=len(arms) + 1)[1:], strict=True):
         if not count:
             raise InputError(
-                f"{labels.name} has no usable row of arm {label!r}. It holds {show_labels(labels.spellings())}."
+                f"{labels.name} has no usable row of arm {label!r}. "
+                f"It holds {show_labels(labels.spellings())}."
             )
 
     def propensities(amount: Amount) -> Floats:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.arrays import Floats, Mask, extent
+from qini.core.arrays import Mask, Numbers, extent
 from qini.core.errors import InputError
 from qini.data.columns import Column, show_labels
 from qini.data.sample import Sample
@@ -42,7 +42,7 @@ def as_events(column: Column, positive: object) -> Column:
     return replace(column, values=values, items=None).having(value_labels=None)
 
 
-def events_or_amounts(column: Column, positive: object) -> Floats:
+def events_or_amounts(column: Column, positive: object) -> Numbers:
     """Return booleans, or else floats in a unit of their own."""
     if positive is not None or (any(column.words()) and len(column.coded().spellings()) <= 2):
         return events(column, positive)
@@ -51,7 +51,7 @@ def events_or_amounts(column: Column, positive: object) -> Floats:
     return numbers.rescaled()[0] if flags is None else flags
 
 
-def outcome_of_report(column: Column, positive: object) -> Floats:
+def outcome_of_report(column: Column, positive: object) -> Numbers:
     """Return booleans, or else the amounts."""
     value = events_or_amounts(column, positive)
     if value.dtype == bool:

@@ -5,11 +5,12 @@ from itertools import count
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from qini.core.arrays import Array
+from qini.core.arrays import Ints, Numbers
 
 
-def read_column(given: Any) -> tuple[Array, list[Any] | None]:
+def read_column(given: Any) -> tuple[Numbers, list[Any] | None]:
     """Every item occurs."""
     # Each library numbers its own text several times faster than it hands it over.
     dtype = given.dtype if hasattr(given, "dtype") else getattr(given, "type", None)
@@ -29,14 +30,14 @@ def read_column(given: Any) -> tuple[Array, list[Any] | None]:
     return _of_array(given)
 
 
-def _relabelled(places: Array, distinct: Any) -> tuple[Array, list[Any] | None]:
+def _relabelled(places: Ints, distinct: Any) -> tuple[Numbers, list[Any] | None]:
     """Categories may be numbers."""
     if (values := _as_array(distinct)).dtype.kind == "O":
         return places, values.tolist()
     return _of_array(values.take(places))
 
 
-def _of_polars(given: Any) -> tuple[Array, list[Any]]:
+def _of_polars(given: Any) -> tuple[Ints, list[Any]]:
     import polars
 
     if not given.null_count() and (pair := _of_two_labels(given)):
@@ -47,7 +48,7 @@ def _of_polars(given: Any) -> tuple[Array, list[Any]]:
     return places.fill_null(len(distinct) - bool(len(distinct))).to_numpy(), distinct.to_list()
 
 
-def _of_two_labels(text: Any) -> tuple[Array, list[Any]] | None:
+def _of_two_labels(text: Any) -> tuple[Ints, list[Any]] | None:
     """As arms and classes have. Comparing twice is quicker than hashing."""
     if not len(text) or (is_first := np.asarray(text == text[0])).all():
         return None
@@ -56,7 +57,7 @@ def _of_two_labels(text: Any) -> tuple[Array, list[Any]] | None:
     return (is_second.view(np.uint8), [text[0], second]) if (is_first | is_second).all() else None
 
 
-def _as_array(given: Any) -> Array:
+def _as_array(given: Any) -> NDArray[Any]:
     """With objects, where NumPy would round integers beside a null, or turn numbers into text."""
     # Asked in their own way, pandas and Polars answer several times sooner.
     is_series = hasattr(given, "factorize") or hasattr(given, "to_physical")
@@ -74,7 +75,7 @@ def _as_array(given: Any) -> Array:
     return values
 
 
-def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
+def _of_array(given: Any) -> tuple[Numbers, list[Any] | None]:
     values = _as_array(given)
     if values.ndim == 2 and values.shape[1] == 1:
         values = values[:, 0]
@@ -95,7 +96,7 @@ def _of_array(given: Any) -> tuple[Array, list[Any] | None]:
     return _of_items((values.astype(str) if values.dtype.kind == "S" else values).tolist())
 
 
-def _of_items(entries: list[Any]) -> tuple[Array, list[Any]]:
+def _of_items(entries: list[Any]) -> tuple[Ints, list[Any]]:
     places: dict[Any, int] = defaultdict(count().__next__)
     try:  # bytes are made quickest, but number only 256 items
         return np.frombuffer(bytearray(map(places.__getitem__, entries)), np.uint8), list(places)

@@ -71,8 +71,8 @@ def load(
     If `roles` has the key "id" but no column for it, people are known by their place, so that even an empty
     row is one. Where `positive` names one of the outcome's two labels, the outcome comes as 1 and 0.
 
-    The rest is what an engine must know before its first pass: the numeric roles that hold `labels` this time,
-    the `keys` that rows will be ranked by, and the `totals` that will be asked for before any tally.
+    The rest is what an engine must know before its first pass: the numeric roles that hold `labels` this
+    time, the `keys` that rows will be ranked by, and the `totals` that will be asked for before any tally.
     """
     named = _named(roles)
     names = [name for _, name in named]

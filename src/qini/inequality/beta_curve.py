@@ -7,7 +7,7 @@ from scipy.integrate import tanhsinh
 from scipy.optimize import least_squares
 from scipy.special import betainc, betaincinv
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats
 from qini.inequality.grouped import Classes
 
 _MOST_POINTS = 40  # to fit: more add time and nothing else
@@ -18,11 +18,11 @@ _PULL = 1e-5
 _REACH = 4.0
 
 
-def hidden_inequality(people: Array, held: Array) -> float:
+def hidden_inequality(people: Floats, held: Floats) -> float:
     """How much of the fitted distribution's Gini a trapezoid through these fractions of people misses."""
     used = np.linspace(1, len(people) - 2, min(len(people) - 2, _MOST_POINTS)).round().astype(int)
 
-    def misfit(parameters: Array) -> Array:
+    def misfit(parameters: Floats) -> Floats:
         return np.append(_lorenz(parameters, people[used]) - held[used], _PULL * (parameters - _USUAL))
 
     fitted = least_squares(misfit, _USUAL, bounds=(_USUAL - _REACH, _USUAL + _REACH), max_nfev=60).x
@@ -32,7 +32,7 @@ def hidden_inequality(people: Array, held: Array) -> float:
     return max(0.0, 1 - 2 * under - Classes.of(sizes, means).gini)
 
 
-def _lorenz(parameters: Array, people: Array) -> Array:
+def _lorenz(parameters: Floats, people: Floats) -> Floats:
     inverse_a, p, spare = np.exp(parameters)
     q = spare + inverse_a
     # From the nearer end, where the beta variable keeps its digits.

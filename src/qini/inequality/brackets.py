@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import Floats, dot
 from qini.core.errors import InputError, Undefined
 from qini.core.results import Estimate
 from qini.data.counts import check_brackets
@@ -41,7 +41,7 @@ def from_brackets(
         return undefined_table(len(limits), reason)
 
 
-def _from_means(limits: Array, shares: Array, means: Array, overall_mean: float | None) -> GroupedReport:
+def _from_means(limits: Floats, shares: Floats, means: Floats, overall_mean: float | None) -> GroupedReport:
     mean, classes = dot(shares, means), Classes.of(shares, means)
     if overall_mean is not None and abs(overall_mean / mean - 1) > 0.01:
         raise InputError(
@@ -56,7 +56,7 @@ def _from_means(limits: Array, shares: Array, means: Array, overall_mean: float 
     return GroupedReport(len(limits), gini, Estimate.bare(classes.gini), method, [], classes.curve)
 
 
-def _from_counts(limits: Array, shares: Array, overall_mean: float | None) -> GroupedReport:
+def _from_counts(limits: Floats, shares: Floats, overall_mean: float | None) -> GroupedReport:
     from scipy.interpolate import PchipInterpolator  # SciPy is slow to import
 
     if not shares[:-1].any():
@@ -99,7 +99,7 @@ def _from_counts(limits: Array, shares: Array, overall_mean: float | None) -> Gr
     )
 
 
-def _check_reachable(limits: Array, shares: Array, overall_mean: float) -> None:
+def _check_reachable(limits: Floats, shares: Floats, overall_mean: float) -> None:
     # Published means and counts come with rounding, and often from different edits of the records.
     least, most = dot(shares, limits), math.inf if shares[-1] else dot(shares[:-1], limits[1:])
     if not least / 1.1 <= overall_mean <= most * 1.1:
@@ -107,7 +107,7 @@ def _check_reachable(limits: Array, shares: Array, overall_mean: float) -> None:
         raise InputError(f"overall_mean is {overall_mean:,.6g}, but the counts need {side}. Check its unit.")
 
 
-def _pareto_mean(limits: Array, shares: Array) -> float:
+def _pareto_mean(limits: Floats, shares: Floats) -> float:
     """Of the open bracket, from how the share of people above a limit falls across the bracket before."""
     shape = _TAIL_OF_EMPTY_TOP
     if shares[-1] and limits[-2]:

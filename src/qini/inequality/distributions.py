@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats
 from qini.core.errors import InputError
 from qini.core.results import Curve, Estimate
 from qini.data.distribution import check_distribution
@@ -52,7 +52,7 @@ def _lorenz(quantile: Callable[[Any], Any], mean: float, fractions: Any) -> Any:
     return np.where(fractions < 1, _integrate(lambda part: inner * quantile(inner * part) / mean), 1)[()]
 
 
-def _integrate(function: Callable[[float], Any]) -> Array:
+def _integrate(function: Callable[[float], Any]) -> Floats:
     from scipy.integrate import quad_vec  # SciPy is slow to import
 
     return quad_vec(function, 0, 1, epsabs=_TOLERANCE, epsrel=_TOLERANCE, norm="max", limit=300)[0]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, dot
+from qini.core.arrays import Floats, dot
 from qini.core.curves import CUMULATIVE, area
 from qini.core.errors import Undefined
 from qini.core.results import Curve, Estimate
@@ -23,7 +23,7 @@ class Classes:
     gini: float
 
     @classmethod
-    def of(cls, sizes: Array, means: Array) -> "Classes":
+    def of(cls, sizes: Floats, means: Floats) -> "Classes":
         rows = rows_of(means[sizes > 0], sizes[sizes > 0])
         tally, rising, ends = tally_rising(rows)
         lorenz = Lorenz(tally, rising.y[ends])
@@ -76,7 +76,7 @@ def from_groups(
     return GroupedReport(len(sizes), gini, Estimate.bare(classes.gini), method, notes, classes.curve)
 
 
-def _most_hidden(shares: Array, means: Array) -> float:
+def _most_hidden(shares: Floats, means: Floats) -> float:
     """The most that inequality inside the groups can add, wherever the cuts between them lie.
 
     A group whose mean is x above its lower cut and y below its upper adds at most share² xy/(x + y)

@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats
 from qini.core.errors import InputError
 from qini.core.results import Curve, Estimate
 from qini.render.blocks import Chart, printable
@@ -143,7 +143,7 @@ def draw_dots(
     finish(ax, measure + ", 95% interval" * bool(np.isfinite(low).any()), "", lines)
 
 
-def values_and_ends(estimates: Sequence[Estimate]) -> Array:
+def values_and_ends(estimates: Sequence[Estimate]) -> Floats:
     return np.array([[estimate.value, estimate.low, estimate.high] for estimate in estimates], float).T
 
 

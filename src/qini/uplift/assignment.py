@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, Ints, Mask, Numbers
 from qini.core.errors import InputError
 from qini.core.results import FORMAT, Result
 from qini.data.offers import Menu, menu_roles
@@ -135,7 +135,7 @@ def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) 
     )
 
 
-def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
+def _alike(score: Numbers, threshold: float) -> tuple[Numbers, float | np.float32]:
     """A float32 score written as text comes back as another number, which must still tie with it."""
     if score.dtype.kind != "f":
         return score, threshold
@@ -187,7 +187,7 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
     return Assignment(labels[offer], sample, min(sum(plan["shares"].values()), 1.0))
 
 
-def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
+def _allocation(stored: Mapping[str, Any], budget: float | None) -> Mapping[str, Any]:
     allocations = stored["allocations"]
     # Format 1 has no best bet, so its largest budget must not be spent unasked.
     if budget is None and (stored["format"] > 1 or len(allocations) == 1):
@@ -201,7 +201,9 @@ def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
     return nearest
 
 
-def _above(key: Array, threshold: float, part: float, rows: Array, sample: Sample, seed: int) -> Array:
+def _above(
+    key: Numbers, threshold: float | np.float32, part: float, rows: Ints, sample: Sample, seed: int
+) -> Mask:
     """Keys above the threshold, and `part` of those at it, by lot."""
     chosen, tied = key > threshold, np.flatnonzero(key == threshold)
     if len(tied) and (ids := sample.column("id")) is not None:

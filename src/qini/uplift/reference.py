@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Numbers
 
 
-def reference_population(seed: int = 7) -> dict[str, Array]:
+def reference_population(seed: int = 7) -> dict[str, Numbers]:
     """20,000 people, 30% of them treated, as columns `outcome`, `treated`, `model` and `random`.
 
     5% respond anyway. Treatment adds 6 points where `model` exceeds 2/3, and nothing elsewhere.

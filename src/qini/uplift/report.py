@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Literal
 
-from qini.core.arrays import Array
+from qini.core.arrays import Floats
 from qini.core.inference import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 
@@ -170,7 +170,7 @@ class Model:
     score_percentiles: list[float]  # from the least score to the greatest
     qini_curve: Curve = field(repr=False, compare=False)
     # Shares, then the ends of each one's own 95% interval.
-    qini_band: Array = field(repr=False, compare=False)
+    qini_band: Floats = field(repr=False, compare=False)
 
     @property
     def against_random(self) -> Literal["better", "worse", "not shown"]:

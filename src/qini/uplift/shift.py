@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Numbers
 from qini.core.errors import InputError
 from qini.core.sort import sort_values
 
@@ -19,7 +19,7 @@ _FEWEST_PERCENTILES = 3  # of the experiment's, among nine tenths of the new val
 _MOST_LOOKED_AT = 20_000
 
 
-def percentiles(values: Array) -> list[float]:
+def percentiles(values: Numbers) -> list[float]:
     """The least value, the 99 percentiles and the greatest."""
     rising = sort_values(values.astype(float, copy=False))
     return rising[np.rint(PERCENTS * (len(rising) - 1)).astype(np.intp)].tolist()
@@ -32,7 +32,7 @@ def percentiles_from_inner(marks: Sequence[float]) -> list[float]:
     return [least - (most - least), *inner, most + (most - least)]
 
 
-def refuse_shift(name: str, values: Array, known: Sequence[float]) -> None:
+def refuse_shift(name: str, values: Numbers, known: Sequence[float]) -> None:
     """`known` holds the experiment's percentiles."""
     values, marks = values[:: len(values) // _MOST_LOOKED_AT + 1].astype(float), np.array(known, float)
     values, leeway = values[values == values], _LEEWAY * marks[-1] - _LEEWAY * marks[0]

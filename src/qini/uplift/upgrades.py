@@ -32,7 +32,7 @@ class Steps:
         return cls(*map(np.concatenate, zip(*layers, strict=True)))
 
 
-def _climb(rows: Ints, rewards: Floats, costs: Floats) -> Iterator[tuple[Floats, ...]]:
+def _climb(rows: Ints, rewards: Floats, costs: Floats) -> Iterator[tuple[Ints, Ints, Ints, Floats, Floats]]:
     """Every row's first step, then every second one, and so on. Rewards and costs are beyond those held."""
     held: Ints = np.zeros(len(rows), np.uint8)
     priority: Floats = np.full(len(rows), np.inf)
@@ -46,7 +46,8 @@ def _climb(rows: Ints, rewards: Floats, costs: Floats) -> Iterator[tuple[Floats,
         added_cost = reach.max(axis=0)
         offer = len(rewards) + 1 - (numbers * (reach == added_cost)).max(axis=0)
         moves = np.flatnonzero(best > 0)
-        rows, source, held, added_cost = (own.take(moves) for own in (rows, held, offer, added_cost))
+        rows, source, held = rows.take(moves), held.take(moves), offer.take(moves)
+        added_cost = added_cost.take(moves)
         priority = np.minimum(best, priority * (1 - 1e-15)).take(moves)  # rounding must not reorder steps
         yield rows, source, held, added_cost, priority
         rewards = rewards.take(moves, axis=1) - rewards[held - 1, moves]

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Numbers
 from qini.core.errors import InputError
 from qini.data.cells import as_label
 from qini.data.columns import Column
@@ -107,7 +107,7 @@ def _numbers(rows: Sequence[Row], column: int) -> list[float]:
     return [label for label in labels if not isinstance(label, str) and label == label]
 
 
-def _ends_in_total(values: Sequence[float] | Array) -> bool:
+def _ends_in_total(values: Sequence[float] | Numbers) -> bool:
     if len(values) < 3 or not values[-1] > np.fmax.reduce(values[:-1]):
         return False
     with np.errstate(all="ignore"):
