@@ -166,7 +166,7 @@ def average_squared_deviation(
 ) -> float:
     samples = (y_true_train, uplift_train, treatment_train), (y_true_val, uplift_val, treatment_val)
     first, second = (
-        treated[0] - control[0] for control, treated in (_bins(*own, strategy, bins) for own in samples)
+        treated[0] - control[0] for control, treated in (_bins(*sample, strategy, bins) for sample in samples)
     )
     return float(np.nanmean((first - second) ** 2))  # Bins that lack an arm are skipped.
 

@@ -12,7 +12,7 @@ from qini.cli.options import Command, column, drop_missing_option, out_option, r
 from qini.cli.output import shows_a_result, shows_words, working
 from qini.core.errors import InputError
 from qini.core.results import Result
-from qini.data.drafts import replacing
+from qini.data.drafts import atomic_write
 from qini.data.file import File
 from qini.render.blocks import printable
 from qini.render.numbers import percent
@@ -58,7 +58,7 @@ def offers(
     options |= {
         "scores": {label: score for label, score, _ in offer},
         "costs": {label: _amount(cost) for label, _, cost in offer},
-        "propensity": {label: _amount(chance) for label, chance in propensity} or None,
+        "propensity": {label: _amount(given) for label, given in propensity} or None,
     }
     if len(options["scores"]) < len(offer):
         raise InputError("Two --offer options name the same arm. Give each once.")
@@ -115,7 +115,7 @@ def write_list(file: File, report: str, out: str, **options: Any) -> None:
     It follows the report's action, which is the best bet whether or not that is proven.
     """
     request = Request(**options)
-    with working(), replacing(out, str(file.path), report) as draft:
+    with working(), atomic_write(out, str(file.path), report) as draft:
         assignment = apply_decision(read_report(report), file, request)
         assigned, id = assignment.assigned, request.id
         chosen = np.flatnonzero(assigned)

@@ -29,7 +29,7 @@ def write_table(
     """
     origin = Origin() if ids is None else ids.origin
     if ids is not None and origin.guessed_encoding and not "".join(map(str, columns[0][1])).isascii():
-        example = next(own for own in columns[0][1] if not own.isascii())
+        example = next(text for text in columns[0][1] if not text.isascii())
         raise InputError(
             f"{ids.name} holds {example!r} if the file is in {origin.guessed_encoding}, which is only a "
             f"guess. Name its encoding with --encoding: {origin.guessed_encoding} if that name looks right."
@@ -63,13 +63,13 @@ def _write_csv(path: Path, columns: Sequence[tuple[str, Array]]) -> int:
         for block in blocks(len(columns[0][1])):
             first, *others = (values[block] for _, values in columns)
             cells = [first.tolist() if first.dtype.kind in "iu" else safe(_as_text(first))]
-            cells += [own.tolist() if own.dtype.kind in "biuf" else safe(own.tolist()) for own in others]
+            cells += [part.tolist() if part.dtype.kind in "biuf" else safe(part.tolist()) for part in others]
             writer.writerows(zip(*cells, strict=True))
     return escaped
 
 
 def _as_text(ids: Array) -> list[str]:
-    return [own if type(own) is str else str(as_name(own)) for own in ids.tolist()]
+    return [item if type(item) is str else str(as_name(item)) for item in ids.tolist()]
 
 
 def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: str | None) -> None:
@@ -82,7 +82,9 @@ def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: st
     if id_type is None and ids.dtype.kind == "f" and _are_whole(ids):
         id_type = "BIGINT"  # Workbooks and statistics packages hold every number as a float.
     first = pyarrow.array(ids) if ids.dtype.kind in "iu" else pyarrow.array(_as_text(ids), pyarrow.string())
-    table = pyarrow.table([first, *(pyarrow.array(own) for _, own in others)], [name for name, _ in columns])
+    table = pyarrow.table(
+        [first, *(pyarrow.array(values) for _, values in others)], [name for name, _ in columns]
+    )
     quoted = '"' + id_name.replace('"', '""') + '"'
     # DuckDB named the type when it read the identifiers, and gives it back from their text.
     typed = "*" if id_type is None else f"* REPLACE ({quoted}::{id_type} AS {quoted})"

@@ -16,7 +16,7 @@ from qini.cli.options import BadInput, Command
 from qini.core import progress
 from qini.core.errors import InputError
 from qini.core.results import Result
-from qini.data.drafts import replacing, resolved, writing
+from qini.data.drafts import atomic_write, resolved, writing
 from qini.render.blocks import printable
 
 
@@ -41,7 +41,7 @@ def shows_words(compute: Callable[..., Result]) -> Command:
         inputs = [str(options["file"].path)] if "file" in options else []
         with working(), ExitStack() as stack:
             _check_targets(names)
-            drafts = {option: stack.enter_context(replacing(names[option], *inputs)) for option in names}
+            drafts = {option: stack.enter_context(atomic_write(names[option], *inputs)) for option in names}
             if "model" in drafts:
                 options["model"] = drafts["model"]
             result = compute(**options)

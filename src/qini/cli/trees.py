@@ -17,7 +17,7 @@ from qini.cli.uplift import uplift
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Result
-from qini.data.drafts import replacing
+from qini.data.drafts import atomic_write
 from qini.data.file import File
 from qini.render.blocks import printable
 from qini.uplift.assignment import Request
@@ -71,7 +71,7 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
     FILE has a row for each new person, with the features that the model was fitted to.
     """
     request, assignment = Request(**options), None
-    with working(), replacing(out, str(file.path), model) as draft:
+    with working(), atomic_write(out, str(file.path), model) as draft:
         fitted = _trees().load(model)
         features, ids = fitted.read(file, id)
         announce("Scoring")

@@ -204,7 +204,7 @@ def plain(result: object) -> Any:
     if isinstance(result, Curve):
         return {"x": result.x.tolist(), "y": result.y.tolist()}
     if is_dataclass(result):
-        return {own.name: plain(getattr(result, own.name)) for own in fields(result) if own.repr}
+        return {field.name: plain(getattr(result, field.name)) for field in fields(result) if field.repr}
     if isinstance(result, dict):
         return {key: plain(item) for key, item in result.items()}
     if isinstance(result, list):

@@ -13,7 +13,7 @@ from qini.data.sample import OTHER_ARM, TRAINING, Sample
 
 _MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
 _MEANS_CONTROL = {0, "control", "untreated"}
-_MOST_ARMS = 100  # of a column in which none is named
+_MAX_ARMS = 100  # of a column in which none is named
 _MEANS_VALIDATION = (1, "validation", "valid", "val", "test", "holdout")
 _MEANS_TRAINING = (0, "training", "train")
 
@@ -70,7 +70,7 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Mask, 
 
     treated_label, control_label = find("treated", treated), find("control", control)
     if treated_label is None or control_label is None:
-        if len(spellings) > _MOST_ARMS:
+        if len(spellings) > _MAX_ARMS:
             raise InputError(
                 f"{column.name} has {len(spellings):,} different values, as a score would. Name the "
                 "column of arms: bare columns go in the order outcome, score, treatment."

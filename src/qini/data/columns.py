@@ -145,7 +145,7 @@ class Column:
         numbers = {text: text if (number := as_number(text, mark)) is None else number for text in texts}
         pairs = zip(self.items or (), self._plain_labels, strict=True)
         return with_flags(
-            [numbers.get(item.strip(), own) if isinstance(item, str) else own for item, own in pairs]
+            [numbers.get(item.strip(), label) if isinstance(item, str) else label for item, label in pairs]
         )
 
     @cached_property
@@ -207,7 +207,7 @@ class Column:
         """With a statistics package's names in place of its codes, unless one of `wanted` is just a code."""
         if not (names := self.origin.value_labels):
             return self
-        if {as_label(own) for own in wanted if own is not None} - set(map(as_label, names.values())):
+        if {as_label(name) for name in wanted if name is not None} - set(map(as_label, names.values())):
             return self
         column = self.coded().having(value_labels=None)
         return replace(column, items=[names.get(item, item) for item in column.items or ()])
@@ -339,13 +339,14 @@ class Column:
 
 def sharing_a_mark(columns: Sequence[Column], are_numbers: Sequence[bool]) -> list[Column]:
     """The columns of one table, each told the decimal mark that those of numbers show between them."""
-    numeric = [own for own, is_number in zip(columns, are_numbers, strict=True) if is_number]
+    numeric = [column for column, is_number in zip(columns, are_numbers, strict=True) if is_number]
     if not any(
-        own.origin.decimal is None and own.has_formatted_numbers and not any(own.words()) for own in numeric
+        column.origin.decimal is None and column.has_formatted_numbers and not any(column.words())
+        for column in numeric
     ):
         return list(columns)
     from qini.data.notation import decimal_mark
 
-    texts = {own.name: own.written_numbers() for own in numeric if not any(own.words())}
+    texts = {column.name: column.written_numbers() for column in numeric if not any(column.words())}
     mark = decimal_mark(texts, columns[0].origin.trusts_points)
-    return [own.having(decimal=mark) for own in columns]
+    return [column.having(decimal=mark) for column in columns]

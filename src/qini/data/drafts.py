@@ -10,7 +10,7 @@ from qini.core.errors import InputError
 
 
 @contextmanager
-def replacing(target: str, *sources: str) -> Iterator[Path]:
+def atomic_write(target: str, *sources: str) -> Iterator[Path]:
     """An empty file to write to. It takes the target's place, and its permissions, only once it is whole.
 
     `sources` name the inputs as the user did: files, folders, patterns, or "-" for standard input.
@@ -41,7 +41,7 @@ def resolved(target: str) -> Path:
 
 
 def save_text(path: str | os.PathLike[str], text: str) -> None:
-    with replacing(os.fspath(path)) as draft:
+    with atomic_write(os.fspath(path)) as draft:
         draft.write_text(text, encoding="utf-8")
 
 

@@ -108,7 +108,7 @@ def read_features(
 
     Categories are read as text, so that no decimal mark is looked for in them.
     """
-    role_of = {name: "category" if own else "feature" for name, own in is_category.items()}
+    role_of = {name: "category" if is_coded else "feature" for name, is_coded in is_category.items()}
     names = {
         role: Several(name for name in role_of if role_of[name] == role) for role in ("feature", "category")
     }
@@ -121,8 +121,8 @@ def take_rows(given: Any, keep: Mask) -> Any:
     """The rows of a mask, in the kind of table that was given."""
     if isinstance(given, Mapping):
         return {
-            name: own.take(keep) if isinstance(own, Column) else np.asanyarray(own)[keep]
-            for name, own in given.items()
+            name: column.take(keep) if isinstance(column, Column) else np.asanyarray(column)[keep]
+            for name, column in given.items()
         }
     if (frame := _as_frame(given)) is not None:
         return frame[np.flatnonzero(keep)].to_native()

@@ -11,8 +11,8 @@ from qini.core.errors import InputError
 _OVERRULE = "If the table is right, ask for as_given=True (--as-given)."
 _WHOLES = (1, 100)
 _ROUNDING = 0.011  # Shares printed as whole percents often add up to 99 or 101.
-_FEWEST_GROUPS = 4
-_MOST_EXTRA_ROWS = 5  # at each end of a table
+_MIN_GROUPS = 4
+_MAX_EXTRA_ROWS = 5  # at each end of a table
 _NAME_OF_RANKS = re.compile(r"((ter|quar|quin|ven|cen)tile|decile|group|class|rank)s?\W*$", re.IGNORECASE)
 
 
@@ -31,7 +31,7 @@ def refuse_running_shares(sizes: Floats, amounts: Floats) -> None:
         return
     bends = np.diff(np.diff(amounts, prepend=0) / sizes) * sizes.sum() / amounts[-1]
     is_bent = max(np.mean(bends > 1e-9), np.mean(bends < -1e-9)) > 0.5
-    if _rises_to_a_whole(sizes) or (len(sizes) > _FEWEST_GROUPS and is_bent):
+    if _rises_to_a_whole(sizes) or (len(sizes) > _MIN_GROUPS and is_bent):
         raise InputError(
             "income rises to a whole, as running shares do. Give each group's own share, and population "
             f"likewise. {_OVERRULE}"
@@ -48,10 +48,10 @@ def refuse_overlapping_shares(sizes: Floats, amounts: Floats, name: str) -> None
         return
     rows = np.arange(len(sizes))
     for order, before, after in product(
-        (rows, rows[::-1]), range(_MOST_EXTRA_ROWS + 1), range(1, _MOST_EXTRA_ROWS + 1)
+        (rows, rows[::-1]), range(_MAX_EXTRA_ROWS + 1), range(1, _MAX_EXTRA_ROWS + 1)
     ):
         run = order[before:-after]
-        if len(run) < _FEWEST_GROUPS or not _is_whole(amounts[run].sum()):
+        if len(run) < _MIN_GROUPS or not _is_whole(amounts[run].sum()):
             continue
         richest, extra = run[-1], order[-after]
         is_part = 0 < amounts[extra] < amounts[richest] and sizes[extra] <= sizes[richest]

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from qini.core.errors import InputError
 
-_MOST_SHOWN = 15
+_MAX_SHOWN = 15
 
 
 def title(role: str, name: object) -> str:
@@ -40,5 +40,5 @@ def _suggestion(name: str, present: Sequence[object]) -> str:
         return "Name each column by itself: on the command line, repeat the option."
     if near := get_close_matches(fold(name), spellings):
         return f"Did you mean {' or '.join(repr(spellings[match]) for match in near)}?"
-    shown = ", ".join(repr(other) for other in present[:_MOST_SHOWN])
-    return f"Its columns are {shown}{', ...' if len(present) > _MOST_SHOWN else '.'}"
+    shown = ", ".join(repr(other) for other in present[:_MAX_SHOWN])
+    return f"Its columns are {shown}{', ...' if len(present) > _MAX_SHOWN else '.'}"

@@ -13,13 +13,13 @@ from qini.data.options import check_amount
 from qini.data.sample import OTHER_ARM, Sample
 from qini.data.tables import Several, read_roles
 
-MOST_OFFERS = 20
+MAX_OFFERS = 20
 
 Amount = float | str  # one number for all, or the name of a column
 
 
 @dataclass(frozen=True)
-class Menu:
+class OfferTable:
     """What is predicted of each offer. Rewards and costs are (offer, row)."""
 
     rewards: Floats  # score times value
@@ -29,7 +29,7 @@ class Menu:
     @classmethod
     def of(
         cls, sample: Sample, scores: Mapping[Any, str], costs: Mapping[Any, Amount], value: Amount
-    ) -> "Menu":
+    ) -> "OfferTable":
         rows = len(sample.required("score"))
 
         def positive(role: str, amount: Amount) -> Floats:
@@ -48,11 +48,11 @@ class Menu:
         return cls(np.array(rewards), np.array([positive("cost", costs[arm]) for arm in scores]), values)
 
 
-def menu_roles(scores: Mapping[Any, str], costs: Mapping[Any, Amount], value: Amount) -> dict[str, Any]:
-    """The columns that a menu needs."""
-    if not isinstance(scores, Mapping) or not 0 < len(scores) <= MOST_OFFERS:
+def offer_roles(scores: Mapping[Any, str], costs: Mapping[Any, Amount], value: Amount) -> dict[str, Any]:
+    """Return the names of the columns that an `OfferTable` needs, by role."""
+    if not isinstance(scores, Mapping) or not 0 < len(scores) <= MAX_OFFERS:
         raise InputError(
-            f"scores must give a column for each of 1 to {MOST_OFFERS} offers, by the arm's label."
+            f"scores must give a column for each of 1 to {MAX_OFFERS} offers, by the arm's label."
         )
     if not isinstance(costs, Mapping) or set(costs) != set(scores):
         raise InputError(
@@ -64,7 +64,7 @@ def menu_roles(scores: Mapping[Any, str], costs: Mapping[Any, Amount], value: Am
 @dataclass(frozen=True)
 class OfferTrial:
     sample: Sample
-    menu: Menu
+    offers: OfferTable
     outcome: Numbers  # It holds booleans if it is 0 or 1.
     arm: Ints  # 0 for the controls, then the offers in order
     propensities: Floats | None  # (arm, row)
@@ -75,13 +75,13 @@ def check_offers(
     data: Any,
     roles: dict[str, Any],
     control: object,
-    menu: tuple[Mapping[Any, str], Mapping[Any, Amount], Amount],
+    terms: tuple[Mapping[Any, str], Mapping[Any, Amount], Amount],
     propensity: Mapping[Any, Amount] | None,
     mu: Mapping[Any, str] | None,
     drop_missing: bool,
 ) -> OfferTrial:
-    roles = roles | menu_roles(*menu)
-    arms = [control, *menu[0]]
+    roles = roles | offer_roles(*terms)
+    arms = [control, *terms[0]]
     for name, by_arm in {"propensity": propensity, "mu": mu}.items():
         if by_arm is not None and set(by_arm) != set(arms):
             raise InputError(f"{name} must be given for every arm or for none: {', '.join(map(str, arms))}.")
@@ -114,7 +114,7 @@ def check_offers(
         return np.broadcast_to(column.amounts(), len(arm))
 
     given = None if propensity is None else np.array([propensities(propensity[label]) for label in arms])
-    offers, outcome = Menu.of(sample, *menu), sample.required("outcome").numbers()
+    offers, outcome = OfferTable.of(sample, *terms), sample.required("outcome").numbers()
     flags = outcome.as_flags()
     return OfferTrial(
         sample,

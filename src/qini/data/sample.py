@@ -28,7 +28,7 @@ class Sample:
     columns: dict[str, Column]
     left_out: Counter[str] = field(default_factory=Counter)
     weight: Floats | None = None  # It is positive, and is set by `weigh`.
-    weight_unit: float = 1.0  # This is what a weight of 1 stands for.
+    weight_scale: float = 1.0  # This is what a weight of 1 stands for.
     _drawn: "Sample | None" = None
 
     @classmethod
@@ -123,8 +123,8 @@ class Sample:
         if (column := self.column(role)) is None:
             return
         column = column.numbers()
-        self.weight, self.weight_unit = column.rescaled()
-        if column.extent[0] / self.weight_unit == 0:
-            is_zero = column.highs / np.float64(self.weight_unit) == 0
+        self.weight, self.weight_scale = column.rescaled()
+        if column.extent[0] / self.weight_scale == 0:
+            is_zero = column.highs / np.float64(self.weight_scale) == 0
             self.leave_out(is_zero, ZERO_WEIGHT, column)
             self.weight = self.weight[~is_zero]

@@ -21,7 +21,7 @@ from qini.data.sample import Sample
 if TYPE_CHECKING:
     from qini.data.lazy.engine import Engine
 
-MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
+MAX_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
 
 _NEEDS_ROWS = "Offers, assignment, trees, exposures and grouped tables need the rows in memory."
 # No column can be two of these.
@@ -32,13 +32,13 @@ class Several(list[str]):
     """The names for a role that takes more than one column."""
 
 
-def listed(option: str, names: str | Iterable[str], fewest: int = 1) -> Several:
+def listed(option: str, names: str | Iterable[str], minimum: int = 1) -> Several:
     """One name or several."""
     several = Several(names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
     if any(isinstance(name, float) for name in several[:1]):
         raise InputError(f"{option} takes the names of columns of data, not their values.")
-    if not fewest <= len(several) <= MOST_COLUMNS:
-        raise InputError(f"{option} names {len(several):,} columns. Give from {fewest} to {MOST_COLUMNS}.")
+    if not minimum <= len(several) <= MAX_COLUMNS:
+        raise InputError(f"{option} names {len(several):,} columns. Give from {minimum} to {MAX_COLUMNS}.")
     return several
 
 

@@ -10,7 +10,7 @@ from scipy.special import betainc, betaincinv
 from qini.core.arrays import Floats
 from qini.inequality.grouped import Classes
 
-_MOST_POINTS = 40  # to fit: more add time and nothing else
+_MAX_POINTS = 40  # to fit: more add time and nothing else
 # Parameters are the logs of 1/a, p and q - 1/a. Where a table has too few points to fix all three, a
 # faint pull towards a usual shape of incomes does.
 _USUAL = np.log([0.4, 1.0, 0.8])
@@ -20,7 +20,7 @@ _REACH = 4.0
 
 def hidden_inequality(people: Floats, held: Floats) -> float:
     """How much of the fitted distribution's Gini a trapezoid through these fractions of people misses."""
-    used = np.linspace(1, len(people) - 2, min(len(people) - 2, _MOST_POINTS)).round().astype(int)
+    used = np.linspace(1, len(people) - 2, min(len(people) - 2, _MAX_POINTS)).round().astype(int)
 
     def misfit(parameters: Floats) -> Floats:
         return np.append(_lorenz(parameters, people[used]) - held[used], _PULL * (parameters - _USUAL))

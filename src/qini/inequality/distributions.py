@@ -15,7 +15,7 @@ from qini.data.distribution import check_distribution
 from qini.inequality.report import DistributionReport
 
 _TOLERANCE = 1e-11
-_MOST_MEAN = 1e250  # the far quantiles must not overflow
+_MAX_MEAN = 1e250  # the far quantiles must not overflow
 
 
 def from_distribution(distribution: Any) -> DistributionReport:
@@ -27,8 +27,8 @@ def from_distribution(distribution: Any) -> DistributionReport:
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SciPy's, on meeting an infinite mean or a far tail
         mean = math.inf if _tail_is_too_heavy(upper_quantile) else float(distribution.mean())
-    if not 0 < mean < _MOST_MEAN:
-        is_vast = _MOST_MEAN <= mean < math.inf
+    if not 0 < mean < _MAX_MEAN:
+        is_vast = _MAX_MEAN <= mean < math.inf
         undefined = Estimate.undefined(
             f"the distribution's mean is {'too large to integrate' if is_vast else 'infinite'}"
         )

@@ -66,7 +66,7 @@ def evaluate(
     Raises:
         InputError: With the column or option at fault, the cause and the way out.
     """
-    values, sources = listed("value", value), listed("sources", sources, fewest=0)
+    values, sources = listed("value", value), listed("sources", sources, minimum=0)
     if by is not None and len(values) > 1:
         raise InputError("by and several value columns each ask for a comparison. Ask for one at a time.")
     alpha, epsilon = check_finite("alpha", alpha), check_epsilon(epsilon)

@@ -9,7 +9,7 @@ import numpy as np
 from qini.core.arrays import Array, Ints, Mask, Numbers
 from qini.core.errors import InputError
 from qini.core.results import FORMAT, Result
-from qini.data.offers import Menu, menu_roles
+from qini.data.offers import OfferTable, offer_roles
 from qini.data.options import check_whole
 from qini.data.sample import Sample
 from qini.data.tables import read_roles
@@ -119,19 +119,19 @@ def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) 
     """`any_score` names a column by which to count the rows, should no other be needed."""
     if request.budget is not None or request.whole_budget:
         raise InputError("budget and whole_budget go with a report on several offers. Leave them out.")
-    cut = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
-    if cut.model is None or cut.threshold is None:
+    cutoff = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
+    if cutoff.model is None or cutoff.threshold is None:
         sample = Sample.checked(read_roles(data, score=None if request.id else any_score, id=request.id))
-        return Assignment(np.full(sample.count(), cut.share == 1), sample, None)
+        return Assignment(np.full(sample.count(), cutoff.share == 1), sample, None)
 
-    sample = Sample.checked(read_roles(data, score=cut.model, id=request.id))
+    sample = Sample.checked(read_roles(data, score=cutoff.model, id=request.id))
     column = sample.required("score").numbers()
-    if not request.allow_shift and cut.model in policy.score_percentiles:
-        refuse_shift(column.name, column.values, policy.score_percentiles[cut.model])
-    score, threshold = _alike(column.values, cut.threshold)
-    part = cut.treated_at_threshold or 0.0
+    if not request.allow_shift and cutoff.model in policy.score_percentiles:
+        refuse_shift(column.name, column.values, policy.score_percentiles[cutoff.model])
+    score, threshold = _alike(column.values, cutoff.threshold)
+    part = cutoff.treated_at_threshold or 0.0
     return Assignment(
-        _above(score, threshold, part, np.arange(len(score)), sample, request.seed), sample, cut.share
+        _above(score, threshold, part, np.arange(len(score)), sample, request.seed), sample, cutoff.share
     )
 
 
@@ -161,15 +161,15 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
         raise InputError("This report was stored with no verdict. Evaluate the offers again.")
 
     terms = stored["scores"], stored["costs"], stored["value"]
-    sample = Sample.checked(read_roles(data, **menu_roles(*terms), id=request.id))
+    sample = Sample.checked(read_roles(data, **offer_roles(*terms), id=request.id))
     labels = np.array(["", *stored["scores"]])
     if plan is None:
         return Assignment(labels[np.zeros(sample.count(), np.uint8)], sample, None)
     for name, known in ({} if request.allow_shift else stored.get("score_percentiles", {})).items():
         column = sample.named("score", name).numbers()
         refuse_shift(column.name, column.values, known)
-    menu = Menu.of(sample, *terms)
-    steps = Steps.of(menu.rewards, menu.costs)
+    offers = OfferTable.of(sample, *terms)
+    steps = Steps.of(offers.rewards, offers.costs)
     taken = _above(
         steps.priority, plan["threshold"], plan["taken_at_threshold"], steps.row, sample, request.seed
     )

@@ -33,7 +33,7 @@ class People:
     @classmethod
     def of(cls, trial: OfferTrial) -> "People":
         data, outcome, arm = Memory(trial.sample), trial.outcome.astype(float, copy=False), trial.arm
-        arms, weight = len(trial.menu.rewards) + 1, data.weight
+        arms, weight = len(trial.offers.rewards) + 1, data.weight
         if trial.propensities is None:
             sizes = np.bincount(arm, weight, arms)
             inverse = (sizes.sum() / sizes).take(arm)
@@ -54,10 +54,10 @@ class People:
             rows = Rows({"y": residuals}, weight)
         scores[arm, np.arange(len(arm))] += inverse * residuals
         scores -= scores[0].copy()
-        scores *= trial.menu.value
+        scores *= trial.offers.value
         (ranked,) = data.tally([Ranking(rows, -arm.astype(np.int8))])
         estimated = residuals if trial.propensities is None else None
-        return cls(data, ranked, arm, scores, inverse * trial.menu.value, estimated)
+        return cls(data, ranked, arm, scores, inverse * trial.offers.value, estimated)
 
     @property
     def weight(self) -> float:

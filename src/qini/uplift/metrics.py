@@ -127,7 +127,7 @@ def _coefficient(experiment: Experiment[Floats], convention: Convention) -> floa
 
 
 def _curve(name: str, formula: CurveFormula, experiment: Experiment[Floats]) -> Curve:
-    order, unit = SortOrder.of(experiment.scores[0]), experiment.data.sample.weight_unit
+    order, unit = SortOrder.of(experiment.scores[0]), experiment.data.sample.weight_scale
     tally = order.tally(experiment.reweighted)
     x, y = tally.x, formula.height(tally)
     return Curve(name, *((x, y) if unit == 1 else (x * unit, y * unit)), order.keys())

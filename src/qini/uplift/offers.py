@@ -116,7 +116,7 @@ def evaluate_offers(
     trial = check_offers(data, roles, control, (scores, costs, value), propensity, mu, drop_missing)
     sample, offers = trial.sample, list(map(str, scores))
     audience = float(sample.count()) if audience is None else check_audience(audience)
-    if not (trial.menu.rewards > 0).any():
+    if not (trial.offers.rewards > 0).any():
         raise InputError("No score is above zero, so no offer is worth anything. Give predicted uplifts.")
     totals = None if budgets is None else _checked_budgets(budgets)
 
@@ -178,13 +178,13 @@ class _Estimates:
 
     @classmethod
     def of(cls, trial: OfferTrial, offers: list[str], budgets: Floats | None) -> "_Estimates":
-        people, menu = People.of(trial), trial.menu
-        mixed = GainCurve(people, Steps.of(menu.rewards, menu.costs), budgets)
+        people, table = People.of(trial), trial.offers
+        mixed = GainCurve(people, Steps.of(table.rewards, table.costs), budgets)
         stops = mixed.stops()
         gains, rules, singles = mixed.gains(stops), mixed.rules(stops, offers), {}
         for place, offer in enumerate(offers):
-            if len(offers) > 1 and (menu.rewards[place] > 0).any():
-                steps = Steps.of(menu.rewards[[place]], menu.costs[[place]])
+            if len(offers) > 1 and (table.rewards[place] > 0).any():
+                steps = Steps.of(table.rewards[[place]], table.costs[[place]])
                 alone = GainCurve(people, steps, mixed.budgets, place + 1)
                 singles[offer] = alone.gains(alone.reach)
         best = []
@@ -286,7 +286,7 @@ def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
     given: dict[str, Any] = {
         "outcome": trial.outcome[pair] if trial.outcome.dtype == bool else np.zeros(len(pair)),
         "treatment": trial.arm[pair] > 0,
-        "score": trial.menu.rewards[offer, pair],
+        "score": trial.offers.rewards[offer, pair],
     }
     for role, column in {"weight": trial.sample.weight, "cluster": Memory(trial.sample).clusters}.items():
         given |= {} if column is None else {role: column[pair]}
@@ -298,7 +298,7 @@ def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
     forms = next_forms(experiment, experiment.data.tally(wanted))
     balance = BalanceTest.of(experiment, forms.residualized.merged_around(BALANCE_CUTS), forms.scored)
     statistics = Statistics(coarse=[balance.ranked.cells], total_weight=total(forms.curves, "n"))
-    return balance.rejects(experiment.data.moments(statistics), len(trial.menu.rewards)), is_leaking(
+    return balance.rejects(experiment.data.moments(statistics), len(trial.offers.rewards)), is_leaking(
         forms.curves
     )
 

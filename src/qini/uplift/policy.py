@@ -46,8 +46,8 @@ class Policy:
     def of(cls, decision: Mapping[str, Any], percentiles: Mapping[str, list[float]]) -> "Policy":
         """`decision` is as in a report's JSON."""
         plan, proven = CutOff.of(decision), CutOff.of(decision["proven_plan"])
-        models = [cut.model for cut in (plan, proven) if cut is not None]
-        used = {name: own for name, own in percentiles.items() if name in models}
+        models = [cutoff.model for cutoff in (plan, proven) if cutoff is not None]
+        used = {name: marks for name, marks in percentiles.items() if name in models}
         return cls(decision["action"], decision["verdict"], decision["reason"], plan, proven, used)
 
     @classmethod
@@ -61,7 +61,8 @@ class Policy:
     def of_own_score(self) -> "Policy":
         """For a fitted model, whose one score needs no name of the user's."""
         plan, proven = (
-            replace(cut, model=SCORE) if cut and cut.model else cut for cut in (self.plan, self.proven_plan)
+            replace(cutoff, model=SCORE) if cutoff and cutoff.model else cutoff
+            for cutoff in (self.plan, self.proven_plan)
         )
         percentiles = dict(zip([SCORE], self.score_percentiles.values(), strict=False))
         return replace(self, plan=plan, proven_plan=proven, score_percentiles=percentiles)

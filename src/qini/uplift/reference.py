@@ -11,9 +11,9 @@ def reference_population(seed: int = 7) -> dict[str, Numbers]:
     5% respond anyway. Treatment adds 6 points where `model` exceeds 2/3, and nothing elsewhere.
     `random` is a score that knows nothing.
     """
-    assignment, score, chance = np.random.default_rng(seed).random((3, 20_000))
+    assignment, score, draw = np.random.default_rng(seed).random((3, 20_000))
     treated = assignment < 0.3
-    outcome = chance < 0.05 + 0.06 * (treated & (score > 2 / 3))
+    outcome = draw < 0.05 + 0.06 * (treated & (score > 2 / 3))
     return {
         "outcome": outcome.astype(int),
         "treated": treated.astype(int),

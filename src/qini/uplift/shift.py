@@ -14,9 +14,9 @@ from qini.core.sort import sort_values
 PERCENTS = np.arange(101) / 100
 
 _LEEWAY = 0.25  # beyond either end of the experiment's range, as a part of that range
-_FEWEST_TO_COLLAPSE = 20  # rows: fewer may well be alike
-_FEWEST_PERCENTILES = 3  # of the experiment's, among nine tenths of the new values
-_MOST_LOOKED_AT = 20_000
+_MIN_TO_COLLAPSE = 20  # rows: fewer may well be alike
+_MIN_PERCENTILES = 3  # of the experiment's, among nine tenths of the new values
+_MAX_LOOKED_AT = 20_000
 
 
 def percentiles(values: Numbers) -> list[float]:
@@ -34,7 +34,7 @@ def percentiles_from_inner(marks: Sequence[float]) -> list[float]:
 
 def refuse_shift(name: str, values: Numbers, known: Sequence[float]) -> None:
     """`known` holds the experiment's percentiles."""
-    values, marks = values[:: len(values) // _MOST_LOOKED_AT + 1].astype(float), np.array(known, float)
+    values, marks = values[:: len(values) // _MAX_LOOKED_AT + 1].astype(float), np.array(known, float)
     values, leeway = values[values == values], _LEEWAY * marks[-1] - _LEEWAY * marks[0]
     # Zero is the same in every unit, so a column that is mostly zeros is judged without them too.
     for new, old in ((values, marks), (values[values != 0], marks[marks != 0])):
@@ -43,7 +43,7 @@ def refuse_shift(name: str, values: Numbers, known: Sequence[float]) -> None:
         low, high = np.quantile(new, [0.05, 0.95], method="nearest")
         if np.mean((new < float(marks[0]) - float(leeway)) | (new > float(marks[-1]) + float(leeway))) > 0.5:
             found = "lies largely outside"
-        elif len(new) >= _FEWEST_TO_COLLAPSE and ((old >= low) & (old <= high)).sum() < _FEWEST_PERCENTILES:
+        elif len(new) >= _MIN_TO_COLLAPSE and ((old >= low) & (old <= high)).sum() < _MIN_PERCENTILES:
             found = "has collapsed into a sliver of"
         else:
             continue

@@ -26,7 +26,7 @@ from qini.data.files.request import Found, Request
 from qini.data.files.summaries import labelled_summary, refusal, refuse_unlabelled_total
 from qini.data.files.text_columns import EmptyRow, TextColumns
 
-MOST_BYTES = 2 * 10**9  # of text in another encoding
+MAX_BYTES = 2 * 10**9  # of text in another encoding
 _END_BYTES = 1 << 16  # of each end of a file, which Python looks at
 _END_ROWS = 1000
 # Left to choose among all it knows, charset-normalizer misreads these.
@@ -49,7 +49,7 @@ def _as_utf8(path: Path, request: Request) -> tuple[Path, str]:
     from charset_normalizer import from_bytes
 
     source, encoding = request.source, request.file.encoding
-    if path.stat().st_size > MOST_BYTES:
+    if path.stat().st_size > MAX_BYTES:
         raise InputError(f"{source} is not UTF-8, and too large to convert. Save it as CSV UTF-8 or Parquet.")
     content = path.read_bytes()
     if encoding is None and (guess := from_bytes(content, cp_isolation=_ENCODINGS).best()):
@@ -118,7 +118,9 @@ class _Text:
         path = self.path if is_whole else self._rows_alone(last_lines[footer[0][0] :] if footer else [])
         table = _scan(database, path, heading.dialect.separator, width, has_header=is_whole)
         try:
-            return self._columns(database, numbered(table, [f"c{own}" for own in self.places]), ends, None)
+            return self._columns(
+                database, numbered(table, [f"c{place}" for place in self.places]), ends, None
+            )
         except (duckdb.InvalidInputException, EmptyRow):
             return None
 

@@ -12,7 +12,7 @@ from qini.core.errors import InputError
 from qini.data.files.layout import HEADER_WITHIN, Row, filled, header_place
 from qini.data.files.request import Request
 
-MOST_COLUMNS = 20_000
+MAX_COLUMNS = 20_000
 _SEPARATORS = ",;\t| "
 _ROWS_COMPARED = 100
 
@@ -52,15 +52,15 @@ class Heading:
     def of(cls, lines: list[str], request: Request) -> "Heading":
         """`lines` are the first of the file."""
         start = "".join(lines[: HEADER_WITHIN + _ROWS_COMPARED])
-        dialects = (Dialect(own, own != " " and f'{own} "' in start) for own in _SEPARATORS)
+        dialects = (Dialect(mark, mark != " " and f'{mark} "' in start) for mark in _SEPARATORS)
         headings = list(filter(None, (cls._under(dialect, lines, request) for dialect in dialects)))
         if not headings:
             list(Dialect(",", False).rows(lines, request.source))
             raise InputError(f"{request.source} is empty. Give a file with a header and rows.")
         best = max(headings, key=lambda heading: heading.fit)
-        if len(best.names) > MOST_COLUMNS:
+        if len(best.names) > MAX_COLUMNS:
             raise InputError(
-                f"{request.source} has {len(best.names):,} columns. Keep at most {MOST_COLUMNS:,}, with "
+                f"{request.source} has {len(best.names):,} columns. Keep at most {MAX_COLUMNS:,}, with "
                 "people in the rows."
             )
         return best

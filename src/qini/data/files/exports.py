@@ -29,7 +29,7 @@ def read_feather(database: DuckDBPyConnection, path: Path, request: Request) -> 
             table = pyarrow.ipc.open_file(stream, options=options).read_all()
     except pyarrow.ArrowException as error:
         raise InputError(f"Cannot read {request.source}: {error}. Fetch or save it again.") from None
-    wanted = {f"c{own}": table.column(read.index(place)) for own, place in enumerate(places)}
+    wanted = {f"c{number}": table.column(read.index(place)) for number, place in enumerate(places)}
     return read_typed(database.from_arrow(pyarrow.table(wanted)), request)
 
 
@@ -48,8 +48,8 @@ def read_json_lines(path: Path, request: Request) -> list[Column]:
     header = list(dict.fromkeys(key for record in records.values() for key in record))
     origin = replace(request.origin, line_of=list(records).__getitem__)
     return [
-        request.column(own, [record.get(header[place]) for record in records.values()], origin)
-        for own, place in enumerate(request.places_in(header))
+        request.column(number, [record.get(header[place]) for record in records.values()], origin)
+        for number, place in enumerate(request.places_in(header))
     ]
 
 
@@ -66,12 +66,14 @@ def read_statistics_file(path: Path, kind: str, request: Request) -> list[Column
         labels = about.variable_value_labels
         if kind == "sas7bdat" and (catalog := _catalog_beside(Path(request.file.path).expanduser())):
             formats = pyreadstat.read_sas7bcat(catalog, **options)[1].value_labels
-            labels = {name: formats.get(own, {}) for name, own in about.variable_to_label.items()}
+            labels = {name: formats.get(key, {}) for name, key in about.variable_to_label.items()}
     except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, UnicodeError) as error:
         raise InputError(
             f"Cannot read {request.source}: {error}. Check the file, and any --encoding."
         ) from None
-    return [_labelled(request, own, table[name], labels.get(name, {})) for own, name in enumerate(names)]
+    return [
+        _labelled(request, number, table[name], labels.get(name, {})) for number, name in enumerate(names)
+    ]
 
 
 def _catalog_beside(path: Path) -> Path | None:
@@ -95,5 +97,5 @@ def _labelled(request: Request, place: int, cells: Any, labels: dict[Any, str]) 
     if role in _SHOWN_BY_NAME:
         return named
     codes = {code for code in column.coded().items or () if code == code and code is not None}
-    are_flags = codes <= labels.keys() and {own for own in named.labels if own == own} <= {0, 1}
+    are_flags = codes <= labels.keys() and {label for label in named.labels if label == label} <= {0, 1}
     return named if are_flags else column

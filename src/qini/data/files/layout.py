@@ -78,7 +78,7 @@ class Body:
             if content and isinstance(text := content[0], str):
                 is_sentence = len(text.split()) > 2 and (follows_gap or text.rstrip().endswith("."))
                 if _is_note(text) or is_sentence:
-                    return max((own + 1 for own in range(end) if filled(last[own][1])), default=0)
+                    return max((row + 1 for row in range(end) if filled(last[row][1])), default=0)
             follows_gap = not content
             if content or (keeps_empty and cells == [""] * self.width):
                 end = place + 1

@@ -32,7 +32,7 @@ def parts_of(path: Path) -> Parts:
         matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     named = {match for match in matches if match.is_file()}
     inside = {part for match in matches if match.is_dir() for part in match.rglob("*") if part.is_file()}
-    files = sorted(own for own in named | inside if not any(map(_is_hidden, own.relative_to(root).parts)))
+    files = sorted(file for file in named | inside if not any(map(_is_hidden, file.relative_to(root).parts)))
     for folder in {root, *(folder for file in files for folder in file.absolute().parents)}:
         if (
             (folder / "_delta_log").exists()
@@ -102,11 +102,11 @@ def _names_as_written(database: DuckDBPyConnection, files: str, shown: list[str]
 
 def _from_folders(parts: Parts, key: str) -> str:
     values = {
-        str(file.absolute()): own[key]
-        for file, own in parts.items()
-        if own.get(key, _NULL_FOLDER) != _NULL_FOLDER
+        str(file.absolute()): folders[key]
+        for file, folders in parts.items()
+        if folders.get(key, _NULL_FOLDER) != _NULL_FOLDER
     }
-    files, texts = (f"[{', '.join(map(sql_text, own))}]::VARCHAR[]" for own in (values, values.values()))
+    files, texts = (f"[{', '.join(map(sql_text, items))}]::VARCHAR[]" for items in (values, values.values()))
     are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values.values())
     return f"list_extract({texts}, list_position({files}, {_FILE})){'::BIGINT' * are_integers}"
 

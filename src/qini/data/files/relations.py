@@ -28,7 +28,7 @@ def sql_path(path: Path) -> str:
 
 def numbered(table: DuckDBPyRelation, expressions: list[str]) -> DuckDBPyRelation:
     """With the columns c0, c1 and so on, so that no name of the user's enters a query."""
-    return table.select(", ".join(f"{own} AS c{place}" for place, own in enumerate(expressions)))
+    return table.select(", ".join(f"{sql} AS c{place}" for place, sql in enumerate(expressions)))
 
 
 def stored(database: DuckDBPyConnection, table: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
@@ -52,7 +52,7 @@ def read_typed(table: DuckDBPyRelation, request: Request) -> Found:
             )
         return f"c{place}::VARCHAR" if as_text else f"c{place}"
 
-    found = numbered(table, [exact(*own) for own in enumerate(kinds)]).fetchnumpy().values()
+    found = numbered(table, [exact(place, kind) for place, kind in enumerate(kinds)]).fetchnumpy().values()
     return [
         as_column(request, place, values, replace(request.origin, sql_type=kinds[place]))
         for place, values in enumerate(found)

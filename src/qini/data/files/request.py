@@ -16,7 +16,7 @@ from qini.data.file import File
 from qini.data.names import find_columns, fold, title
 from qini.data.roles import role_of
 
-MOST_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
+MAX_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Request:
 
     def is_too_large(self, rows: float) -> bool:
         in_memory = self.file.in_memory
-        return rows * len(self.names) > MOST_IN_MEMORY if in_memory is None else not in_memory
+        return rows * len(self.names) > MAX_IN_MEMORY if in_memory is None else not in_memory
 
     def count_in(self, header: Iterable[object]) -> int:
         return len(set(map(fold, self.names)).intersection(map(fold, header)))

@@ -26,11 +26,11 @@ _OTHER_SUMMARY = re.compile(
     r"|sources?: .+",
     re.IGNORECASE,
 )
-_ANY = re.compile("|".join(own.pattern for own in (_SUBTOTAL, _TOTAL, _OTHER_SUMMARY)), re.IGNORECASE)
+_ANY = re.compile("|".join(regex.pattern for regex in (_SUBTOTAL, _TOTAL, _OTHER_SUMMARY)), re.IGNORECASE)
 
 _ROUNDING = 0.003  # The rows may have been rounded before they were shown.
 # In a shorter table one column can match by chance: the top fifth may well have half.
-_FEWEST_FOR_ONE_COLUMN = 10
+_MIN_FOR_ONE_COLUMN = 10
 
 
 def refusal(source: str, line: int, cause: str) -> InputError:
@@ -54,13 +54,17 @@ def labelled_summary(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[int, 
         for column, cell in enumerate(cells):
             if cell in labels:
                 places[column, cell.strip()].append(place)
-    for (column, label), own in places.items():
+    for (column, label), labelled in places.items():
         end = len(rows)  # Labelled rows run from here to the end.
         while end and column < len(rows[end - 1][1]) and rows[end - 1][1][column] in labels:
             end -= 1
-        if _is_summary(label, own, end, rows, numeric):
-            return rows[own[0]][0], f"is labelled {label!r}"
-    if len(rows) > 3 and _lacks_a_label(rows) and any(_ends_in_total(_numbers(rows, own)) for own in numeric):
+        if _is_summary(label, labelled, end, rows, numeric):
+            return rows[labelled[0]][0], f"is labelled {label!r}"
+    if (
+        len(rows) > 3
+        and _lacks_a_label(rows)
+        and any(_ends_in_total(_numbers(rows, column)) for column in numeric)
+    ):
         return rows[-1][0], "has no label, holds the total of the rows above"
     return None
 
@@ -89,12 +93,12 @@ def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], nu
 
 def refuse_unlabelled_total(columns: Sequence[Column], source: str) -> None:
     """A first or last row that is the sum of the others, in too many rows or columns for a coincidence."""
-    numbers = {own.name: own.values for own in columns if own.items is None}
+    numbers = {column.name: column.values for column in columns if column.items is None}
     if not numbers or (rows := len(columns[0])) <= 3 or (line_of := columns[0].origin.line_of) is None:
         return
     for step, place in ((1, rows - 1), (-1, 0)):
         names = [name for name, values in numbers.items() if _ends_in_total(values[::step])]
-        if len(names) >= (1 if rows > _FEWEST_FOR_ONE_COLUMN else max(2, len(numbers))):
+        if len(names) >= (1 if rows > _MIN_FOR_ONE_COLUMN else max(2, len(numbers))):
             raise refusal(source, line_of(place), f"holds the total of {names[0]}")
 
 

@@ -19,7 +19,7 @@ from qini.data.columns import Origin
 from qini.data.files.relations import as_column, has_nulls, numbered, sql_text, stored
 from qini.data.files.request import Found, Large, Request
 
-_MOST_LISTED = 12
+_MAX_LISTED = 12
 _INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 _SHOWS_A_POINT = re.compile(r"[-+]?(0?\.\d+|\d{4,}\.\d+|\d+\.(\d\d?|\d{4,}))")
 
@@ -45,19 +45,19 @@ class TextColumns:
             place: sorted(sample) for place, sample in enumerate(self.samples) if self._is_listed(place)
         }
         quick = [self._quick(place, listed.get(place)) for place in range(len(self.samples))]
-        guessed = [place for place, own in enumerate(quick) if own != f"c{place}"]
+        guessed = [place for place, sql in enumerate(quick) if sql != f"c{place}"]
         found, misled = self._take(self.table, quick, guessed)
         if misled.intersection(self._numbers):
             return self._read_in_full()
         # A sample that starts inside a quoted cell can list a label that no row has.
         misled |= {
-            own
-            for own in listed.keys() - misled
-            if np.count_nonzero(np.bincount(found[own])) < len(listed[own])
+            place
+            for place in listed.keys() - misled
+            if np.count_nonzero(np.bincount(found[place])) < len(listed[place])
         }
         if misled:
             found, _ = self._take(
-                self.table, [f"c{i}" if i in misled else own for i, own in enumerate(quick)]
+                self.table, [f"c{i}" if i in misled else sql for i, sql in enumerate(quick)]
             )
         origin = replace(self.origin, decimal=",") if self._plain_mark == "," else self.origin
         return self._found(found, origin, {place: listed[place] for place in listed.keys() - misled})
@@ -79,11 +79,11 @@ class TextColumns:
     def _plain_mark(self) -> str | None:
         """The decimal mark, if the samples show it, and have no other mark, separator or unit."""
         cells, given = [cell for place in self._numbers for cell in self.samples[place]], self.origin.decimal
-        if others := [cell for own in self._numbers.values() for cell in own]:
+        if others := [cell for texts in self._numbers.values() for cell in texts]:
             have_commas = "." not in "".join(cells) and all(
-                is_plain_number(own.replace(",", ".")) for own in others
+                is_plain_number(cell.replace(",", ".")) for cell in others
             )
-            is_shown = given or any(_SHOWS_A_POINT.fullmatch(own.replace(",", ".")) for own in others)
+            is_shown = given or any(_SHOWS_A_POINT.fullmatch(cell.replace(",", ".")) for cell in others)
             return "," if have_commas and is_shown and given != "." else None
         if given or self.origin.trusts_points or not self._numbers:
             return given or "."
@@ -93,7 +93,7 @@ class TextColumns:
         """Whether it has just a few labels, whose places are far quicker to fetch than their text."""
         if self.is_large or place in self._numbers or self.request.roles[place] == "id":
             return False
-        return 0 < len(self.samples[place]) <= _MOST_LISTED and not self._holds_integers(place)
+        return 0 < len(self.samples[place]) <= _MAX_LISTED and not self._holds_integers(place)
 
     def _holds_integers(self, place: int) -> bool:
         return place not in self.request.numeric and all(map(_INTEGER.fullmatch, self.samples[place]))
@@ -125,9 +125,9 @@ class TextColumns:
         numeric = {f"text{place}": place for place in self._numbers}
         frame = nw.from_native(self._copy(self.table, cells)[0])
         frame = frame.with_columns(
-            **{own: text.trimmed(nw.col(cells[place])) for own, place in numeric.items()}
+            **{name: text.trimmed(nw.col(cells[place])) for name, place in numeric.items()}
         )
-        names = {own: self.request.title(place) for own, place in numeric.items()}
+        names = {name: self.request.title(place) for name, place in numeric.items()}
         mark = text.settle_mark(frame, names, lambda query: query.to_native().fetchnumpy(), self.origin)
 
         def number(cell: nw.Expr) -> nw.Expr:
@@ -136,10 +136,10 @@ class TextColumns:
                 nw.when(is_missing).then(nw.lit(math.nan, nw.Float64)).otherwise(text.as_number(cell, mark))
             )
 
-        both = frame.with_columns(**{f"n{place}": number(nw.col(own)) for own, place in numeric.items()})
+        both = frame.with_columns(**{f"n{place}": number(nw.col(name)) for name, place in numeric.items()})
 
         def take(numbers: Collection[int]) -> tuple[Any, set[int]]:
-            chosen = [f"n{place}" if place in numbers else own for place, own in enumerate(cells)]
+            chosen = [f"n{place}" if place in numbers else name for place, name in enumerate(cells)]
             return self._take(both.to_native(), chosen, numbers)
 
         found, have_words = take(self._numbers)
@@ -178,7 +178,9 @@ class TextColumns:
             return Large(found, origin)
         origin = replace(origin, sql_type="VARCHAR")
         columns = [as_column(self.request, place, values, origin) for place, values in enumerate(found)]
-        return [replace(own, items=listed[i]) if i in listed else own for i, own in enumerate(columns)]
+        return [
+            replace(column, items=listed[i]) if i in listed else column for i, column in enumerate(columns)
+        ]
 
 
 def _are_numbers(texts: list[str]) -> bool:

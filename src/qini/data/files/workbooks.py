@@ -17,8 +17,8 @@ from qini.data.files.layout import HEADER_WITHIN, Body, filled, header_place
 from qini.data.files.request import Request
 from qini.data.files.summaries import labelled_summary, refusal, refuse_unlabelled_total
 
-MOST_BYTES = 2 * 10**9  # once unpacked
-MOST_CELLS = 10**8  # in the rectangle that a sheet's values span
+MAX_BYTES = 2 * 10**9  # once unpacked
+MAX_CELLS = 10**8  # in the rectangle that a sheet's values span
 
 
 def read_workbook(path: Path, request: Request) -> list[Column]:
@@ -40,13 +40,13 @@ def read_workbook(path: Path, request: Request) -> list[Column]:
         request.origin, line_of=[line for line, _ in rows].__getitem__, empty_rows=body.empty_rows
     )
     columns = [
-        request.column(own, _typed([cells[place] for _, cells in rows]), origin)
-        for own, place in enumerate(places)
+        request.column(number, _typed([cells[place] for _, cells in rows]), origin)
+        for number, place in enumerate(places)
     ]
     if not request.file.all_rows:
-        if summary := labelled_summary(rows, [places[own] for own in request.numeric]):
+        if summary := labelled_summary(rows, [places[number] for number in request.numeric]):
             raise refusal(request.source, *summary)
-        refuse_unlabelled_total([columns[own] for own in request.numeric], request.source)
+        refuse_unlabelled_total([columns[number] for number in request.numeric], request.source)
     return columns
 
 
@@ -66,7 +66,7 @@ def _sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
         name: max(map(request.count_in, sheet.to_python(nrows=HEADER_WITHIN)), default=-1)
         for name, sheet in sheets.items()
     }
-    hidden = {own.name for own in book.sheets_metadata if own.visible != SheetVisibleEnum.Visible} - {named}
+    hidden = {tab.name for tab in book.sheets_metadata if tab.visible != SheetVisibleEnum.Visible} - {named}
     most = max((count for name, count in matches.items() if name not in hidden), default=-1)
     best = [name for name, count in matches.items() if count == most and name not in hidden]
     way_out = "with --sheet, or qini.File(path, sheet=...)."
@@ -81,9 +81,9 @@ def _sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
 
 def _check_size(path: Path, source: str) -> None:
     with zipfile.ZipFile(path) as archive:
-        if sum(part.file_size for part in archive.infolist()) > MOST_BYTES:
+        if sum(part.file_size for part in archive.infolist()) > MAX_BYTES:
             raise InputError(
-                f"{source} unpacks to over {MOST_BYTES // 10**9} GB. Save its table as CSV or Parquet."
+                f"{source} unpacks to over {MAX_BYTES // 10**9} GB. Save its table as CSV or Parquet."
             )
         for part in archive.namelist():
             if part.startswith("xl/worksheets/") and part.endswith(".xml"):
@@ -93,7 +93,7 @@ def _check_size(path: Path, source: str) -> None:
                     {column for column, _ in cells}, key=lambda column: (len(column), column), default=b""
                 )
                 columns = sum(26**power * (letter - 64) for power, letter in enumerate(reversed(widest)))
-                if cells and columns * int(cells[-1][1]) > MOST_CELLS:
+                if cells and columns * int(cells[-1][1]) > MAX_CELLS:
                     raise InputError(
-                        f"A sheet of {source} spans over {MOST_CELLS:,} cells. Clear any stray ones."
+                        f"A sheet of {source} spans over {MAX_CELLS:,} cells. Clear any stray ones."
                     )

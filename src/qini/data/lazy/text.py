@@ -76,8 +76,8 @@ def settle_mark(
     }
     examples = {}
     for column, name in names.items():
-        own = (text for key, text in row.items() if key.startswith(f"{column}_") and text is not None)
-        examples[name] = [text.rpartition("\t")[2] for text in own]
+        texts = (text for key, text in row.items() if key.startswith(f"{column}_") and text is not None)
+        examples[name] = [text.rpartition("\t")[2] for text in texts]
         notation.check_units(name, examples[name])
     return origin.decimal or notation.decimal_mark(examples, origin.trusts_points)
 
