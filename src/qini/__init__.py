@@ -4,10 +4,10 @@ from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
 
+from qini.core import __version__
 from qini.core.errors import InputError, UndefinedWarning
 from qini.core.results import Comparison, Curve, Estimate
-from qini.core.version import __version__
-from qini.data.file import File
+from qini.data import File
 
 if TYPE_CHECKING:
     from qini import inequality, ranking, uplift

@@ -12,8 +12,8 @@ from qini.cli.options import Command, column, drop_missing_option, out_option, r
 from qini.cli.output import shows_a_result, shows_words, working
 from qini.core.errors import InputError
 from qini.core.results import Result
+from qini.data import File
 from qini.data.drafts import atomic_write
-from qini.data.file import File
 from qini.render.blocks import printable
 from qini.render.numbers import percent
 from qini.uplift.assignment import Request, apply_decision

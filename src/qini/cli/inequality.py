@@ -10,7 +10,7 @@ from qini.cli.options import column, drop_missing_option, may_use_duckdb, reads_
 from qini.cli.output import shows_a_result
 from qini.core.errors import InputError
 from qini.core.results import Result
-from qini.data.file import File
+from qini.data import File
 from qini.data.tables import read_roles
 
 _GROUPS = {"population", "income", "means", "as_given"}

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from qini.data.file import File
+from qini.data import File
 
 Command = Callable[..., Any]
 

@@ -17,8 +17,8 @@ from qini.cli.uplift import uplift
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Result
+from qini.data import File
 from qini.data.drafts import atomic_write
-from qini.data.file import File
 from qini.render.blocks import printable
 from qini.uplift.assignment import Request
 

@@ -8,7 +8,7 @@ from click import option
 from qini.cli.options import column, drop_missing_option, may_use_duckdb, reads_a_file
 from qini.cli.output import shows_a_result
 from qini.core.results import Result
-from qini.data.file import File
+from qini.data import File
 from qini.uplift import evaluate, reference_population
 
 _ABOUT_THE_DEMO = """

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from qini.core import __version__
 from qini.core.arrays import Floats, Numbers
-from qini.core.version import __version__
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

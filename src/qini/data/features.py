@@ -11,9 +11,9 @@ import numpy as np
 
 from qini.core.arrays import Mask
 from qini.core.errors import InputError
+from qini.data import File
 from qini.data.columns import Column
-from qini.data.file import File
-from qini.data.names import find_columns, title
+from qini.data.roles import find_columns, title
 from qini.data.sample import Sample
 from qini.data.tables import Several, frame_column, read_roles
 

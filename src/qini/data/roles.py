@@ -1,12 +1,17 @@
-"""The one table of the roles that a column can have.
+"""The one table of the roles that a column can have, and the search for the column that a user names.
 
-It says how each is read, what its numbers may be, and what its option on the command line is for. The
-checks in memory and an engine's first pass both follow it.
+The table says how each is read, what its numbers may be, and what its option on the command line is for.
+The checks in memory and an engine's first pass both follow it.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from qini.core.errors import InputError
+
+_MAX_SHOWN = 15
 
 # Fourth powers of ratios of such amounts can be summed without overflow, so no formula needs a guard.
 MIN_AMOUNT, MAX_AMOUNT = 1e-30, 1e30
@@ -80,3 +85,40 @@ _PLAIN_AMOUNTS = Role()
 def role_of(name: str) -> Role:
     """A role that the table does not list holds amounts of any sign."""
     return ROLES.get(name, _PLAIN_AMOUNTS)
+
+
+def title(role: str, name: object) -> str:
+    """What errors call a column."""
+    return f"{role} column {name!r}"
+
+
+def fold(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def find_columns(wanted: Sequence[str], present: Sequence[object], source: str) -> list[int]:
+    """Where each wanted column stands. Failing an exact match, case and padding are ignored."""
+    places: list[int] = []
+    for name in wanted:
+        found = [place for place, other in enumerate(present) if other == name]
+        found = found or [place for place, other in enumerate(present) if fold(other) == fold(name)]
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns of {source} are called {name!r}. Rename or remove one.")
+        if not found:
+            raise InputError(f"There is no column {name!r} in {source}. {_suggestion(name, present)}")
+        if found[0] in places and (first := wanted[places.index(found[0])]) != name:
+            raise InputError(f"{first!r} and {name!r} name the same column of {source}. Give it once.")
+        places.append(found[0])
+    return places
+
+
+def _suggestion(name: str, present: Sequence[object]) -> str:
+    from difflib import get_close_matches
+
+    spellings = {fold(other): other for other in present}
+    if "," in str(name) and all(fold(part) in spellings for part in name.split(",")):
+        return "Name each column by itself: on the command line, repeat the option."
+    if near := get_close_matches(fold(name), spellings):
+        return f"Did you mean {' or '.join(repr(spellings[match]) for match in near)}?"
+    shown = ", ".join(repr(other) for other in present[:_MAX_SHOWN])
+    return f"Its columns are {shown}{', ...' if len(present) > _MAX_SHOWN else '.'}"

@@ -9,7 +9,7 @@ import numpy as np
 from qini.core.arrays import Floats, Ints, Mask
 from qini.core.errors import InputError
 from qini.data.columns import Column
-from qini.data.names import title
+from qini.data.roles import title
 
 # These are the reasons for which rows leave.
 MISSING = "a missing value"

@@ -9,13 +9,12 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from qini.core.errors import InputError
+from qini.data import File
 from qini.data.backend import Backend, Formula
 from qini.data.columns import Column, Origin, sharing_a_mark
-from qini.data.file import File
 from qini.data.memory import Memory
-from qini.data.names import find_columns, title
 from qini.data.outcomes import as_events
-from qini.data.roles import role_of
+from qini.data.roles import find_columns, role_of, title
 from qini.data.sample import Sample
 
 if TYPE_CHECKING:

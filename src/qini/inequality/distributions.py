@@ -11,7 +11,6 @@ import numpy as np
 from qini.core.arrays import Floats
 from qini.core.errors import InputError
 from qini.core.results import Curve, Estimate
-from qini.data.distribution import check_distribution
 from qini.inequality.report import DistributionReport
 
 _TOLERANCE = 1e-11
@@ -23,7 +22,7 @@ def from_distribution(distribution: Any) -> DistributionReport:
 
     Both are undefined where the mean is infinite.
     """
-    quantile, upper_quantile = check_distribution(distribution)
+    quantile, upper_quantile = _quantile_functions(distribution)
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # SciPy's, on meeting an infinite mean or a far tail
         mean = math.inf if _tail_is_too_heavy(upper_quantile) else float(distribution.mean())
@@ -69,3 +68,27 @@ def _tail_is_too_heavy(upper_quantile: Callable[[Any], Any]) -> bool:
         if 0 < far < math.inf:
             return bool(far >= near * (1 - 1e-4))
     return False
+
+
+def _quantile_functions(distribution: Any) -> tuple[Callable[[Any], Any], Callable[[Any], Any]]:
+    """Its quantile function, and the same by the chance of lying above."""
+    example = "such as scipy.stats.lognorm(0.8)"
+    is_new = hasattr(distribution, "icdf")
+    if not hasattr(distribution, "pdf") or not (is_new or hasattr(distribution, "ppf")):
+        raise InputError(f"distribution must be a continuous SciPy distribution, {example}.")
+    try:
+        least = np.asarray(distribution.support()[0], float)
+    except TypeError:
+        raise InputError(f"distribution needs its parameters, {example}.") from None
+    if least.ndim or np.isnan(least):
+        raise InputError(f"distribution needs one valid value for each parameter, {example}.")
+    # SciPy's new interface gives a discrete distribution an infinite density wherever it has mass.
+    if is_new and np.isinf(distribution.pdf(distribution.icdf([0.3, 0.7]))).all():
+        raise InputError(
+            f"distribution must be continuous, {example}. For a discrete one, use gini with weights."
+        )
+    if least < 0:
+        raise InputError(
+            f"distribution reaches down to {least:g}. Give one on the positive numbers, {example}."
+        )
+    return (distribution.icdf, distribution.iccdf) if is_new else (distribution.ppf, distribution.isf)

@@ -1,6 +1,7 @@
 """The Gini from a table of income classes whose totals or means are known."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,13 @@ from qini.core.tally import rows_of, tally_rising
 from qini.data.counts import check_groups
 from qini.inequality.lorenz import Lorenz
 from qini.inequality.report import GroupedReport
+
+_MAX_POINTS = 40  # to fit: more add time and nothing else
+# Parameters are the logs of 1/a, p and q - 1/a. Where a table has too few points to fix all three, a
+# faint pull towards a usual shape of incomes does.
+_USUAL = np.log([0.4, 1.0, 0.8])
+_PULL = 1e-5
+_REACH = 4.0
 
 
 @dataclass(frozen=True)
@@ -63,14 +71,12 @@ def from_groups(
         notes.append("A group's total is negative, so no upper bound holds and no curve can be fitted.")
         gini, method = Estimate(classes.gini, None, classes.gini, None), "the trapezoid value"
     else:
-        from qini.inequality.beta_curve import hidden_inequality  # SciPy is slow to import
-
         # Two groups with one mean are all equal, or they would overlap.
         order = np.argsort(group_means)
         shares = sizes[order] / sizes.sum()
         room = _most_hidden(shares, group_means[order] / dot(shares, group_means[order]))
         room = min(room, 1 - classes.gini)
-        hidden = min(hidden_inequality(people, held), room) if room > 0 and len(people) > 2 else 0.0
+        hidden = min(_hidden_by_gb2(people, held), room) if room > 0 and len(people) > 2 else 0.0
         gini = Estimate(classes.gini + hidden, None, classes.gini, classes.gini + room)
         method = "the trapezoid value plus what it misses of a fitted GB2 distribution"
     return GroupedReport(len(sizes), gini, Estimate.bare(classes.gini), method, notes, classes.curve)
@@ -99,3 +105,30 @@ def _most_hidden(shares: Floats, means: Floats) -> float:
     t[means == 0] = 1  # nothing varies in a group that has nothing
     by_x, by_y = (shares * t) ** 2, (shares * (1 - t)) ** 2
     return float(by_x[0] * means[0]) + dot(gaps, np.maximum(by_y[:-1], by_x[1:]))
+
+
+def _hidden_by_gb2(people: Floats, held: Floats) -> float:
+    """How much of the fitted distribution's Gini a trapezoid through these fractions of people misses."""
+    from scipy.integrate import tanhsinh  # SciPy is slow to import.
+    from scipy.optimize import least_squares
+
+    used = np.linspace(1, len(people) - 2, min(len(people) - 2, _MAX_POINTS)).round().astype(int)
+
+    def misfit(parameters: Floats) -> Floats:
+        return np.append(_gb2_lorenz(parameters, people[used]) - held[used], _PULL * (parameters - _USUAL))
+
+    fitted = least_squares(misfit, _USUAL, bounds=(_USUAL - _REACH, _USUAL + _REACH), max_nfev=60).x
+    sizes = np.diff(people)
+    means = np.divide(np.diff(_gb2_lorenz(fitted, people)), sizes, out=np.zeros(len(sizes)), where=sizes > 0)
+    under = float(tanhsinh(partial(_gb2_lorenz, fitted), 0, 1, atol=1e-9).integral)
+    return max(0.0, 1 - 2 * under - Classes.of(sizes, means).gini)
+
+
+def _gb2_lorenz(parameters: Floats, people: Floats) -> Floats:
+    from scipy.special import betainc, betaincinv
+
+    inverse_a, p, spare = np.exp(parameters)
+    q = spare + inverse_a
+    # From the nearer end, where the beta variable keeps its digits.
+    low, high = betaincinv(p, q, people), betaincinv(q, p, 1 - people)
+    return np.where(low < high, betainc(p + inverse_a, spare, low), 1 - betainc(spare, p + inverse_a, high))

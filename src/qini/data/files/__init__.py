@@ -11,7 +11,7 @@ import duckdb
 
 from qini.core.errors import InputError
 from qini.core.progress import announce
-from qini.data.file import File
+from qini.data import File
 from qini.data.files.formats import unpacked
 from qini.data.files.request import Found, Large, Request
 from qini.data.options import check_choice

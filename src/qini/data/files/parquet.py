@@ -12,7 +12,7 @@ from qini.core.errors import InputError
 from qini.data.files.formats import FORMATS
 from qini.data.files.relations import numbered, read_typed, sql_path, sql_text
 from qini.data.files.request import Found, Request
-from qini.data.names import fold
+from qini.data.roles import fold
 
 _NAMED_AS_PARQUET = re.compile(
     r"[^.]*|.*\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|lz4|br))?", re.IGNORECASE

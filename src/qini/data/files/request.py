@@ -11,10 +11,9 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation
 
+from qini.data import File
 from qini.data.columns import Column, Origin
-from qini.data.file import File
-from qini.data.names import find_columns, fold, title
-from qini.data.roles import role_of
+from qini.data.roles import find_columns, fold, role_of, title
 
 MAX_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
 

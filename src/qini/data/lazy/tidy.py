@@ -13,9 +13,8 @@ from qini.data.columns import Column, Origin
 from qini.data.lazy import text
 from qini.data.lazy.engine import Engine, Frame, Table
 from qini.data.lazy.sums import among, as_number
-from qini.data.names import title
 from qini.data.outcomes import as_events
-from qini.data.roles import role_of
+from qini.data.roles import role_of, title
 
 MAX_LABELS = 1_000_000
 
