@@ -1,7 +1,8 @@
 """The one sort: exact, highest key first.
 
 NumPy sorts values several times faster than it sorts indexes. So each key becomes an integer of the
-same order, what must travel with it goes into the low bits, and those integers are sorted.
+same order, what must travel with it goes into the low bits, and those integers are sorted. The
+packing is ours.
 """
 
 from threading import Thread
@@ -14,13 +15,13 @@ FLAG_BITS = 2
 _MIN_TO_PACK = 2000
 _MIN_FOR_THREADS = 80_000
 _FLAGGED_LIMIT = 1 << (63 - FLAG_BITS)
-# Clears the two top exponent bits of any float64 below 2**128, and is exact unless it underflows.
+# This factor clears the two top exponent bits of a float64 below 2**128, and is exact unless it underflows.
 _SHRINK = 2.0**-640
 
 
 def sort_rows(key: Numbers) -> tuple[Ints, Mask]:
-    """Row numbers by falling key, ties in any order, and a mask over them of the last of each tie group."""
-    if len(key) < _MIN_TO_PACK or key.dtype.itemsize > 8:  # no integer is as wide as a long double
+    """Return row numbers by falling key, ties in any order, and a mask of the last in each tie group."""
+    if len(key) < _MIN_TO_PACK or key.dtype.itemsize > 8:  # No integer is as wide as a long double.
         order = key.argsort()[::-1].copy()
         return order, ends_of_ties(key.take(order))
     if step := _direction(key):
@@ -28,7 +29,7 @@ def sort_rows(key: Numbers) -> tuple[Ints, Mask]:
     row_bits = (len(key) - 1).bit_length()
     extremes: Numbers = np.array(extent(key)[::-1])
     first, last = _ordinals(extremes)
-    is_positive = key.dtype == np.float64 and extremes[1] > 0  # then the bits are in order as they stand
+    is_positive = key.dtype == np.float64 and extremes[1] > 0  # Then the bits are already in order.
     lost_bits = max(0, (int(last) - int(first)).bit_length() + row_bits - 64)
 
     packed = np.empty(len(key), np.uint64)
@@ -51,9 +52,9 @@ def sort_rows(key: Numbers) -> tuple[Ints, Mask]:
 
 
 def sort_flags(key: Numbers, flags: Ints) -> tuple[Ints, Mask] | None:
-    """As `sort_rows`, but returns each row's flags in place of its number, which spares a gather.
+    """Sort as `sort_rows` does, but return each row's flags in place of its number, which spares a gather.
 
-    None if the keys leave no room for the flags.
+    Return None if the keys leave no room for the flags.
     """
     if step := _direction(key):
         return flags[::step], ends_of_ties(key[::step])
@@ -79,12 +80,12 @@ def sort_flags(key: Numbers, flags: Ints) -> tuple[Ints, Mask] | None:
 
 
 def sort_values(values: Floats) -> Floats:
-    """Float64 values, rising, where nothing need travel with them. It may be a view of those given."""
+    """Sort values upwards, where nothing need travel with them. The result may be a view of those given."""
     if len(values) < _MIN_TO_PACK:
         return np.sort(values)
     if step := _direction(values):
         return values[::-step]
-    bits = values.view(np.int64).copy()  # which sort quicker, as they cannot be NaN
+    bits = values.view(np.int64).copy()  # Integers sort quicker, as they cannot be NaN.
     _sort(bits)
     if bits[0] < 0:
         negative = bits[: np.searchsorted(bits, 0)]
@@ -103,7 +104,7 @@ def ends_of_ties(in_order: Array) -> Mask:
 
 
 def number_values(values: Numbers) -> tuple[Numbers, Ints]:
-    """The distinct values, rising, and each entry's place among them."""
+    """Return the distinct values, rising, and each entry's place among them."""
     least, most = map(int, extent(values)) if values.dtype.kind in "iu" else (0, 2**63)
     if most < 2**63 and (span := most - least) <= 4 * len(values):
         offsets = values.astype(np.intp, copy=False)
@@ -119,7 +120,7 @@ def number_values(values: Numbers) -> tuple[Numbers, Ints]:
 
 
 def _direction(key: Numbers) -> int:
-    """The step that walks the keys from high to low if they are in order already, or else 0."""
+    """Return the step that walks the keys from high to low if they are in order already, or else 0."""
     glimpse = key[:: len(key) // 8 + 1].tolist()
     rising = sorted(glimpse)
     if glimpse == rising[::-1] and (key[1:] <= key[:-1]).all():
@@ -140,13 +141,17 @@ def _sort(packed: Numbers) -> None:
 
 
 def _ordinals(key: Numbers) -> Ints:
-    """A new int64 array that rises as the key falls, and is equal where keys are equal."""
+    """Return a new int64 array that rises as the key falls, and is equal where keys are equal.
+
+    A float's bits, read as a signed integer, are in its order once a negative's magnitude bits are flipped.
+    This is the `totalOrder` of IEEE 754.
+    """
     if key.dtype == np.uint64:
         return (key ^ (2**63 - 1)).view(np.int64)
     if key.dtype.kind != "f":
         return ~key.astype(np.int64, copy=False)
     sign_bit = 8 * key.dtype.itemsize - 1
-    bits = (0 - key).view(f"i{key.dtype.itemsize}")  # subtracting, unlike negating, merges 0.0 and -0.0
+    bits = (0 - key).view(f"i{key.dtype.itemsize}")  # Unlike negating, this merges 0.0 and -0.0.
     magnitude_of_negatives = bits >> sign_bit
     magnitude_of_negatives &= (1 << sign_bit) - 1
     bits ^= magnitude_of_negatives
@@ -168,7 +173,7 @@ def _settle_clashes(key: Numbers, order: Ints, ends: Mask, first: np.int64, lost
     for block in blocks(len(order)):
         if block.stop <= stop:
             continue
-        # Whole runs, a block or so at a time, to keep memory small.
+        # Take whole runs, about a block at a time, to keep memory small.
         start, stop = stop, block.stop + int(run_ends[block.stop - 1 :].argmax())
         clashes = ~run_ends[start:stop]
         clashes[1:] |= ~run_ends[start : stop - 1]

@@ -43,3 +43,17 @@ CENTRES = {-1.5: 0.1, -0.75: 0.1, 0.0: 0.15, 0.75: 0.15, 1.5: 0.15, 2.25: 0.05}
 AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.04, -2.0: 0.045, -8.0: 0.01}
 AMPLITUDE_SPREAD = 0.4  # The standard deviation about each amplitude, as a part of it.
 ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
+
+# The rest are for the Gini of a published table. They are ours too, and `benchmarks/grouped_accuracy.py`
+# checks them against the Ginis published with such tables.
+
+# The open top bracket has a Pareto tail. Two brackets alone often suggest a heavier one than is there.
+MIN_PARETO_SHAPE = 2.0
+DEFAULT_PARETO_SHAPE = 3.0  # This serves where the top two brackets give no estimate.
+MIN_TOP_MEAN = 1.05  # The top's mean is at least this many times its lower limit.
+
+# Where a table has too few points to fix a GB2 distribution, a faint ridge penalty on the logs of 1/a, p and
+# q - 1/a pulls them towards a usual shape of incomes. No log may move further than GB2_MAX_LOG_SHIFT.
+GB2_USUAL_SHAPE = (0.4, 1.0, 0.8)
+GB2_RIDGE = 1e-5
+GB2_MAX_LOG_SHIFT = 4.0

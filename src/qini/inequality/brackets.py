@@ -1,4 +1,9 @@
-"""The Gini from counts of people in income brackets, the highest of which is open."""
+"""The Gini from counts of people in income brackets, the highest of which is open.
+
+Brackets do not overlap, so the Gini is that of their means plus a term within each: its share of people
+squared, times half its mean absolute difference, over the overall mean. See Gastwirth (1972), "The
+estimation of the Lorenz curve and Gini index".
+"""
 
 import math
 from typing import Any
@@ -8,21 +13,19 @@ import numpy as np
 from qini.core.arrays import Floats, dot
 from qini.core.errors import InputError, Undefined
 from qini.core.results import Estimate
+from qini.core.tuned import DEFAULT_PARETO_SHAPE, MIN_PARETO_SHAPE, MIN_TOP_MEAN
 from qini.data.counts import check_brackets
 from qini.data.options import check_amount
 from qini.inequality.grouped import Classes, undefined_table
 from qini.inequality.report import GroupedReport
 
-_SLICES = 8  # even stretches into which a closed bracket is cut
-_LEAST_TOP_MEAN = 1.05  # times the top's lower limit
-_HEAVIEST_TAIL = 2.0  # Pareto shape; two brackets alone often suggest a wilder one than is there
-_TAIL_OF_EMPTY_TOP = 3.0
+_SLICES = 8  # A closed bracket is divided into this many, of equal width.
 
 
 def from_brackets(
     lower: Any, counts: Any, *, means: Any = None, overall_mean: float | None = None
 ) -> GroupedReport:
-    """The Gini from a table such as "under 10,000; 10,000 to 20,000; ...; 200,000 and over".
+    """Estimate the Gini from a table such as "under 10,000; 10,000 to 20,000; ...; 200,000 and over".
 
     Args:
         lower: Each bracket's lower limit. A bracket ends where the next begins, and the highest is open.
@@ -42,22 +45,35 @@ def from_brackets(
 
 
 def _from_means(limits: Floats, shares: Floats, means: Floats, overall_mean: float | None) -> GroupedReport:
+    """Return the Gini with Gastwirth's (1972) bounds.
+
+    A bracket from a to b with mean m is most unequal with everyone at its ends. Half its mean difference is
+    then (m - a)(b - m) / (b - a), or m - a if it is open. The estimate is ours: it takes two thirds of that
+    for a closed bracket, which is exact for a uniform one, and a Pareto distribution for the open one.
+    """
     mean, classes = dot(shares, means), Classes.of(shares, means)
     if overall_mean is not None and abs(overall_mean / mean - 1) > 0.01:
         raise InputError(
             f"means add up to {mean:,.6g}, but overall_mean is {overall_mean:,.6g}. Give one of them."
         )
-    # Gastwirth: a bracket is most unequal with everyone at its two ends. An even spread has 2/3 of that.
-    most = (means[:-1] - limits[:-1]) * ((limits[1:] - means[:-1]) / np.diff(limits))
-    room = dot(shares**2, np.append(most, means[-1] - limits[-1])) / mean
-    hidden = dot(shares**2, np.append(most * 2 / 3, _pareto_difference(limits[-1], means[-1]))) / mean
-    gini = Estimate(classes.gini + hidden, None, classes.gini, classes.gini + room)
+    at_ends = (means[:-1] - limits[:-1]) * ((limits[1:] - means[:-1]) / np.diff(limits))
+    max_within = dot(shares**2, np.append(at_ends, means[-1] - limits[-1])) / mean
+    within = (
+        dot(shares**2, np.append(at_ends * 2 / 3, _pareto_half_mean_difference(limits[-1], means[-1]))) / mean
+    )
+    gini = Estimate(classes.gini + within, None, classes.gini, classes.gini + max_within)
     method = "two thirds of the most that each closed bracket can hide, and a Pareto top"
     return GroupedReport(len(limits), gini, Estimate.bare(classes.gini), method, [], classes.curve)
 
 
 def _from_counts(limits: Floats, shares: Floats, overall_mean: float | None) -> GroupedReport:
-    from scipy.interpolate import PchipInterpolator  # SciPy is slow to import
+    """Estimate the Gini from a monotone cubic through the cumulative counts, and a Pareto top.
+
+    The top's mean is set to meet any overall mean. See von Hippel, Hunter and Drown (2017), "Better estimates
+    from binned income data: interpolated CDFs and mean-matching". The slices are ours: each is taken to be
+    uniform, so that half its mean difference is a sixth of its width.
+    """
+    from scipy.interpolate import PchipInterpolator  # SciPy is slow to import.
 
     if not shares[:-1].any():
         raise Undefined("everyone is in the open bracket")
@@ -71,13 +87,13 @@ def _from_counts(limits: Floats, shares: Floats, overall_mean: float | None) -> 
     def top_mean(closed_total: float) -> float:
         if overall_mean is None or not top_share:
             return _pareto_mean(limits, shares)
-        return max((overall_mean - closed_total) / top_share, _LEAST_TOP_MEAN * top)
+        return max((overall_mean - closed_total) / top_share, MIN_TOP_MEAN * top)
 
     midpoints = (limits[:-1] + limits[1:]) / 2
     trapezoid = Classes.of(shares, np.append(midpoints, top_mean(dot(shares[:-1], midpoints))))
     sizes, means = np.append(sizes, top_share), np.append(middles, top_mean(dot(sizes, middles)))
     sliced, mean = Classes.of(sizes, means), dot(sizes, means)
-    hidden = dot(sizes**2, np.append(np.diff(edges) / 6, _pareto_difference(top, means[-1]))) / mean
+    within = dot(sizes**2, np.append(np.diff(edges) / 6, _pareto_half_mean_difference(top, means[-1]))) / mean
 
     notes = ["No bounds hold without the brackets' own means; the trapezoid value takes their midpoints."]
     if overall_mean is None:
@@ -91,7 +107,7 @@ def _from_counts(limits: Floats, shares: Floats, overall_mean: float | None) -> 
     method = "a smooth curve through the counts, and a Pareto top"
     return GroupedReport(
         len(limits),
-        Estimate.bare(sliced.gini + hidden),
+        Estimate.bare(sliced.gini + within),
         Estimate.bare(trapezoid.gini),
         method,
         notes,
@@ -108,13 +124,18 @@ def _check_reachable(limits: Floats, shares: Floats, overall_mean: float) -> Non
 
 
 def _pareto_mean(limits: Floats, shares: Floats) -> float:
-    """Of the open bracket, from how the share of people above a limit falls across the bracket before."""
-    shape = _TAIL_OF_EMPTY_TOP
+    """Return the open bracket's mean as a Pareto distribution's: its limit times shape / (shape - 1).
+
+    The shape is the fall in the log of the share above a limit, over the rise in the log of the limit, across
+    the last closed bracket. See von Hippel, Scarpino and Holas (2016), "Robust estimation of inequality from
+    binned incomes".
+    """
+    shape = DEFAULT_PARETO_SHAPE
     if shares[-1] and limits[-2]:
-        shape = max(math.log1p(shares[-2] / shares[-1]) / math.log(limits[-1] / limits[-2]), _HEAVIEST_TAIL)
+        shape = max(math.log1p(shares[-2] / shares[-1]) / math.log(limits[-1] / limits[-2]), MIN_PARETO_SHAPE)
     return float(limits[-1] * shape / (shape - 1))
 
 
-def _pareto_difference(lower: float, mean: float) -> float:
-    """Half the mean absolute difference: the mean times the Gini."""
+def _pareto_half_mean_difference(lower: float, mean: float) -> float:
+    """Return the mean times the Gini, which is 1 / (2 shape - 1), or (mean - lower) / (mean + lower)."""
     return mean * ((mean - lower) / (mean + lower))

@@ -1,7 +1,9 @@
-"""The order in which a budget is best spent on several offers, as in R's maq (Sverdrup and others 2025).
+"""The order in which a budget is best spent on several offers.
 
 Each row climbs the upper concave hull of its offers' costs and predicted rewards, starting from no
-offer. Each step's priority is its added reward over its added cost.
+offer. Each step's priority is its added reward over its added cost. This greedy rule solves the linear
+relaxation of the multiple-choice knapsack problem, as R's maq does. See Sverdrup, Wu, Athey and Wager (2025),
+"Qini curves for multi-armed treatment rules". The rule for ties is ours.
 """
 
 from collections.abc import Iterator
@@ -17,7 +19,7 @@ class Steps:
     """A row's steps stand in the order in which it takes them."""
 
     row: Ints
-    source: Ints  # the offer that is given up, from 1; 0 for none
+    source: Ints  # This is the offer that is given up, counted from 1, or 0 for none.
     offer: Ints
     cost: Floats
     priority: Floats
@@ -33,7 +35,10 @@ class Steps:
 
 
 def _climb(rows: Ints, rewards: Floats, costs: Floats) -> Iterator[tuple[Ints, Ints, Ints, Floats, Floats]]:
-    """Every row's first step, then every second one, and so on. Rewards and costs are beyond those held."""
+    """Yield the fields of every row's first step, then of every second one, and so on.
+
+    A step goes to the dearer offer of steepest slope: added reward over added cost, from the offer held.
+    """
     held: Ints = np.zeros(len(rows), np.uint8)
     priority: Floats = np.full(len(rows), np.inf)
     numbers = np.arange(len(rewards), 0, -1, dtype=np.uint8)[:, None]
@@ -41,14 +46,14 @@ def _climb(rows: Ints, rewards: Floats, costs: Floats) -> Iterator[tuple[Ints, I
         is_dearer = costs > 0
         slopes = rewards * is_dearer / (costs * is_dearer + ~is_dearer)
         best = slopes.max(axis=0)
-        # Of offers in a straight line the dearest, so that no two steps of a row tie; then the first.
+        # Of offers in a line take the dearest, so that no two steps of a row tie; of equals, take the first.
         reach = costs * (slopes == best)
         added_cost = reach.max(axis=0)
         offer = len(rewards) + 1 - (numbers * (reach == added_cost)).max(axis=0)
         moves = np.flatnonzero(best > 0)
         rows, source, held = rows.take(moves), held.take(moves), offer.take(moves)
         added_cost = added_cost.take(moves)
-        priority = np.minimum(best, priority * (1 - 1e-15)).take(moves)  # rounding must not reorder steps
+        priority = np.minimum(best, priority * (1 - 1e-15)).take(moves)  # Rounding must not reorder steps.
         yield rows, source, held, added_cost, priority
         rewards = rewards.take(moves, axis=1) - rewards[held - 1, moves]
         costs = costs.take(moves, axis=1) - added_cost
