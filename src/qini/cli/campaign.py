@@ -28,8 +28,8 @@ def _amount(text: str) -> float | str:
 
 
 @click.command()
-@column("--outcome", required=True, help="0/1, or an amount. More is better.")
-@column("--treatment", required=True, help="Which arm each person was in.")
+@column("--outcome", required=True)
+@column("--treatment", required=True)
 @option("--control", metavar="LABEL", required=True, help="The arm that got no offer.")
 @option(
     "--offer",
@@ -42,8 +42,8 @@ def _amount(text: str) -> float | str:
 @option("--value", default="1", help="Of one unit of the outcome: a number or column.  [default: 1]")
 @option("--budget", type=float, multiple=True, help="A total to spend. Repeat.  [default: ten steps]")
 @option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
-@column("--weight", help="Sampling weights.")
-@column("--cluster", help="The units that were assigned whole, such as households.")
+@column("--weight")
+@column("--cluster")
 @option(
     "--propensity", nargs=2, multiple=True, metavar="LABEL CHANCE", help="For every arm: a number or column."
 )
@@ -104,7 +104,7 @@ def follows_a_decision(command: Command) -> Command:
 @click.command("list")
 @option("--report", metavar="FILE", required=True, help="What `uplift --json` or `offers --json` printed.")
 @out_option
-@column("--id", help="Identifies each person.  [default: the row's number]")
+@column("--id")
 @option("--budget", type=float, help="For offers: which of the report's budgets.  [default: the largest]")
 @option("--whole-budget", is_flag=True, help="For offers: spend all of it, even where that should lose.")
 @follows_a_decision

@@ -19,26 +19,26 @@ _BRACKETS = {"lower", "counts", "means", "overall_mean"}
 
 @click.command()
 @column("--value", multiple=True, help="Records: the incomes. Repeat to compare columns.")
-@column("--weight", help="Sampling weights.")
-@column("--strata", help="The strata within which units were sampled.")
-@column("--cluster", help="The units that were sampled whole, such as households.")
-@column("--by", help="Groups to measure, compare and split by.")
+@column("--weight")
+@column("--strata")
+@column("--cluster")
+@column("--by")
 @column("--source", "sources", multiple=True, help="A part of the income, to split the Gini by. Repeat.")
-@column("--rank-by", help="Ranks people for the concentration index.")
-@column("--category", help="Labels whose Shannon entropy is wanted.")
+@column("--rank-by")
+@column("--category")
 @option("--alpha", type=float, help="Of the generalized entropy.  [default: 2]")
 @option("--epsilon", type=float, help="Of the Atkinson index.  [default: 0.5]")
 @option(
     "--top", type=float, multiple=True, help="A top fraction whose share is wanted.  [default: 0.1, 0.01]"
 )
 @drop_missing_option
-@column("--population", help="Groups: each one's size or share of people.  [default: equal]")
+@column("--population")
 @column("--income", help="Groups: each one's total or share of income.")
 @option(
     "--as-given", is_flag=True, help="Groups: measure them even if they seem to overlap, or to be running."
 )
-@column("--lower", help="Brackets: each one's lower limit. The highest is open.")
-@column("--counts", help="Brackets: the number of people in each.")
+@column("--lower")
+@column("--counts")
 @column("--means", help="Groups or brackets: each one's mean.")
 @option("--overall-mean", type=float, help="Brackets: everyone's mean.")
 @reads_a_file

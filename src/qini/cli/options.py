@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial, wraps
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
 import click
 
 from qini.data import File
+from qini.data.roles import ROLES
 
 Command = Callable[..., Any]
 
@@ -18,10 +19,16 @@ _OTHER_FORMATS = {
     *(".gz", ".bz2", ".xz", ".zst", ".zip", ".json", ".jsonl", ".ndjson", ".tsv", ".html", ".xml", ".pdf"),
 }
 
-column = partial(click.option, metavar="COLUMN")
+
 drop_missing_option = click.option(
     "--drop-missing", is_flag=True, help="Leave out rows with a missing value, and count them."
 )
+
+
+def column(flag: str, *names: str, help: str = "", **settings: Any) -> Callable[[Command], Command]:
+    """Make an option that names a column. Its help is its role's, unless the command means something else."""
+    role = flag.removeprefix("--").replace("-", "_")
+    return click.option(flag, *names, metavar="COLUMN", help=help or ROLES[role].help, **settings)
 
 
 class BadInput(click.ClickException):

@@ -14,10 +14,10 @@ from qini.data import File
 @click.command()
 @column("--outcome", required=True, help="Events, or amounts such as claims.")
 @column("--score", "scores", required=True, multiple=True, help="A model's scores. Repeat for each model.")
-@column("--weight", help="Sampling weights.")
-@column("--exposure", help="Such as years insured. Scores and premiums are then per unit of it.")
+@column("--weight")
+@column("--exposure")
 @column("--cluster", help="Units whose rows are not independent, such as customers.")
-@column("--premium", help="Current premiums, on the same footing as the scores, for the ordered Gini.")
+@column("--premium")
 @click.option("--positive", metavar="LABEL", help="The event, where that would need a guess.")
 @drop_missing_option
 @reads_a_file

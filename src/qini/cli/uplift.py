@@ -18,25 +18,19 @@ For your own file: qini uplift --help"""
 
 
 @click.command()
-@column("--outcome", required=True, help="0/1, or an amount. More is better.")
-@column("--treatment", required=True, help="Which arm each person was in.")
-@column(
-    "--score",
-    "scores",
-    required=True,
-    multiple=True,
-    help="A model's scores; higher means treat sooner. Repeat for each model.",
-)
+@column("--outcome", required=True)
+@column("--treatment", required=True)
+@column("--score", "scores", required=True, multiple=True)
 @option("--cost", type=float, help="Of treating one person. Without it, find the greatest impact.")
 @option("--value", type=float, help="Of one unit of the outcome.  [default: 1]")
 @option("--share", type=float, help="Compare the models at this volume: 0.3 for the top 30%.")
 @option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
-@column("--weight", help="Sampling weights.")
-@column("--cluster", help="The units that were assigned whole, such as households.")
-@column("--propensity", help="Each person's chance of treatment, where that was not one for all.")
-@column("--mu0", help="Outcomes predicted without treatment. With --mu1, cuts the noise.")
-@column("--mu1", help="Outcomes predicted with treatment.")
-@column("--validation", help="Marks validation rows. The others are training rows, to compare with.")
+@column("--weight")
+@column("--cluster")
+@column("--propensity")
+@column("--mu0")
+@column("--mu1")
+@column("--validation")
 @option("--treated", metavar="LABEL", help="The treated arm, where that would need a guess.")
 @option("--control", metavar="LABEL", help="The control arm, where there are more than two.")
 @option("--positive", metavar="LABEL", help="The good outcome, where there are two with other labels.")

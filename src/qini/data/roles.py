@@ -69,15 +69,23 @@ ROLES = {
     "mu0": Role(help="Outcomes predicted without treatment. With --mu1, cuts the noise."),
     "mu1": Role(help="Outcomes predicted with treatment."),
     "validation": Role("arms", "Marks validation rows. The others are training rows, to compare with."),
-    "exposure": Role(bounds=_WEIGHTS),
-    "premium": Role(bounds=Bounds(MIN_AMOUNT, math.inf, "zero or a negative value", "Remove such policies")),
-    "by": Role("names"),
-    "rank_by": Role("keys"),
-    "category": Role("names"),
+    "exposure": Role(
+        help="Such as years insured. Scores and premiums are then per unit of it.", bounds=_WEIGHTS
+    ),
+    "premium": Role(
+        help="Current premiums, on the same footing as the scores, for the ordered Gini.",
+        bounds=Bounds(MIN_AMOUNT, math.inf, "zero or a negative value", "Remove such policies"),
+    ),
+    "by": Role("names", "Groups to measure, compare and split by."),
+    "rank_by": Role("keys", "Ranks people for the concentration index."),
+    "category": Role("names", "Labels whose Shannon entropy is wanted."),
     "labels": Role("names"),
-    "counts": Role(bounds=_COUNTS),
-    "population": Role(bounds=_COUNTS),
-    "lower": Role(bounds=Bounds(0, math.inf, "a negative value", "Start the lowest bracket at zero or more")),
+    "counts": Role(help="Brackets: the number of people in each.", bounds=_COUNTS),
+    "population": Role(help="Groups: each one's size or share of people.  [default: equal]", bounds=_COUNTS),
+    "lower": Role(
+        help="Brackets: each one's lower limit. The highest is open.",
+        bounds=Bounds(0, math.inf, "a negative value", "Start the lowest bracket at zero or more"),
+    ),
 }
 _PLAIN_AMOUNTS = Role()
 
