@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from qini.core.arrays import Floats, Ints
+from qini.core.results import ALPHA as ALPHA
 from qini.core.results import Comparison, Estimate
 
-ALPHA = 0.05
 Z = 1.959963984540054  # The standard normal's 1 - ALPHA/2 quantile.
 
 # A gap with less than this part of one statistic's variance is rounding error: the two are alike.

@@ -15,7 +15,8 @@ from qini.core.arrays import Floats, Numbers
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
-FORMAT = 2  # of the JSON
+ALPHA = 0.05  # This is the level of every test.
+FORMAT = 2  # This is the version of the JSON.
 PICTURE_SHARES = np.linspace(0, 1, 201)
 _TOO_LARGE = "it is too large for a floating-point number"
 
@@ -98,6 +99,11 @@ class Comparison:
     b: str
     difference: Estimate
     p_value: float
+
+    @property
+    def is_significant(self) -> bool:
+        """Whether the two are shown to differ."""
+        return self.p_value < ALPHA
 
     def seen_from(self, name: str) -> "Comparison":
         """The same comparison with `name` as `a`."""

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from qini.core.inference import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 from qini.core.tuned import MIN_UNITS
 
@@ -61,11 +60,6 @@ class Contrast(Comparison):
     others: dict[str, Difference]
     dominance: Dominance  # as far as the sample shows it for the population
     dominance_in_sample: Dominance
-
-    @property
-    def is_significant(self) -> bool:
-        """Whether the two Ginis are shown to differ."""
-        return self.p_value < ALPHA
 
     @property
     def more_equal(self) -> str | None:

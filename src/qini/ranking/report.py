@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass, field
 
-from qini.core.inference import ALPHA
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 from qini.core.tuned import MIN_UNITS
 
@@ -76,8 +75,3 @@ class Report(Result):
     def has_too_few_units(self) -> bool:
         """Whether so few rows or clusters carry the outcome that no interval is given."""
         return self.effective_units < MIN_UNITS
-
-    @staticmethod
-    def is_significant(pair: Comparison) -> bool:
-        """Whether two models are shown to differ."""
-        return pair.p_value < ALPHA

@@ -2,7 +2,7 @@
 
 import math
 import sys
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from qini.core.results import Binned, Comparison, Estimate
 from qini.render.blocks import Blocks, asides, paragraphs, table
@@ -125,19 +125,13 @@ def binning(binned: Mapping[str, Binned], measure: str) -> list[str]:
     return [f"{text}."]
 
 
-def lead_over_others(
-    question: str,
-    leader: str,
-    comparisons: Sequence[Comparison],
-    measure: str,
-    is_significant: Callable[[Comparison], bool],
-) -> Blocks:
+def lead_over_others(question: str, leader: str, comparisons: Sequence[Comparison], measure: str) -> Blocks:
     """Tabulate the leader against each other model, the closest first."""
     pairs = [pair.seen_from(leader) for pair in comparisons if leader in (pair.a, pair.b)]
     pairs.sort(key=lambda pair: pair.difference.value)
     rows = [["Against", "Answer", f"Lead in {measure}"]]
     for pair, lead in zip(pairs, with_intervals([pair.difference for pair in pairs]), strict=True):
-        answer = "cannot tell" if not is_significant(pair) else "yes" if pair.difference.value > 0 else "no"
+        answer = "cannot tell" if not pair.is_significant else "yes" if pair.difference.value > 0 else "no"
         is_nil = not pair.difference.se and abs(pair.difference.value) < 1e-9
         verdict = "no difference" if is_nil else f"{answer} ({probability(pair.p_value)})"
         rows.append([pair.b, verdict, lead])

@@ -131,7 +131,7 @@ def _leads(report: Report, best: str) -> Blocks:
     if not report.comparisons or report.backwards_rivals:
         return []
     question = f"Is {best} the better ranking?"
-    return lead_over_others(question, best, report.comparisons, "Gini", report.is_significant)
+    return lead_over_others(question, best, report.comparisons, "Gini")
 
 
 def _pricing(report: Report) -> Blocks:

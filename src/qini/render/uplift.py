@@ -204,7 +204,7 @@ def _gains_at_share(report: Report) -> Blocks:
         return []
     question = f"As measured, does {leader} gain more than the others at {percent(report.terms.share or 1)}?"
     measure = "profit" if report.terms.is_priced else "gain"
-    return lead_over_others(question, leader, pairs, measure, report.is_significant)
+    return lead_over_others(question, leader, pairs, measure)
 
 
 def _leads(report: Report) -> Blocks:
@@ -212,7 +212,7 @@ def _leads(report: Report) -> Blocks:
         return []
     leader = report.ranked_models[0]
     question = f"Is {leader} the better ranking overall?"
-    leads = lead_over_others(question, leader, report.comparisons, "Qini (unscaled)", report.is_significant)
+    leads = lead_over_others(question, leader, report.comparisons, "Qini (unscaled)")
     note = "Qini (unscaled) is the same area as Qini (optimum) on another scale, and ranks models alike."
     return leads + asides(note) if report.main_normalization == "optimum" else leads
 

@@ -4,8 +4,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from qini.core.arrays import Floats
-from qini.core.inference import ALPHA
-from qini.core.results import Binned, Comparison, Curve, Estimate, Result
+from qini.core.results import ALPHA, Binned, Comparison, Curve, Estimate, Result
 
 Action = Literal["everyone", "target", "nobody"]
 Certainty = Literal["proven", "likely", "toss-up"]
@@ -255,8 +254,3 @@ class Report(Result):
         """The normalization to quote: by the optimum, wherever that is defined."""
         model = next(iter(self.models.values()))
         return "optimum" if model.qini["optimum"].reason is None else "unscaled"
-
-    @staticmethod
-    def is_significant(pair: Comparison) -> bool:
-        """Whether two models are shown to differ."""
-        return pair.p_value < ALPHA
