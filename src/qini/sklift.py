@@ -6,7 +6,7 @@ here with the same type of error.
 """
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -90,7 +90,7 @@ def uplift_at_k(y_true: Any, uplift: Any, treatment: Any, strategy: str, k: floa
 def response_rate_by_percentile(
     y_true: Any, uplift: Any, treatment: Any, group: str, strategy: str = "overall", bins: int = 10
 ) -> tuple[Floats, Floats, Floats]:
-    """Each bin's rate, its variance, and the group's rows in it: fractional where ties are cut."""
+    """Return each bin's rate, its variance, and the group's rows in it: fractional where ties are cut."""
     check_choice("group", group, ["treatment", "control"])
     return _bins(y_true, uplift, treatment, strategy, bins)[group == "treatment"]
 
@@ -112,13 +112,13 @@ def uplift_by_percentile(
     total: bool = False,
     string_percentiles: bool = True,
 ) -> Any:
-    """A pandas data frame."""
+    """Return a pandas data frame of each bin's sizes, rates and uplift."""
     import pandas as pd
 
     _check_flags(InputError, std=std, total=total, string_percentiles=string_percentiles)
     figures: Floats = np.array(_bins(y_true, uplift, treatment, strategy, bins))
     stops = [round(stop * 100 / bins) for stop in range(1, bins + 1)]
-    labels: list[Any] = (
+    labels: Sequence[str | int] = (
         [f"{a}-{b}" for a, b in zip([0, *stops], stops, strict=False)] if string_percentiles else stops
     )
     if total:
@@ -181,7 +181,7 @@ def max_prof_uplift(
     c_contact: float,
     a_cost: float = 0,
 ) -> tuple[Any, Any]:
-    """Two pandas series: the share of the rows, in the order given, and the profit for each of all."""
+    """Return two pandas series: the share of the rows, in the order given, and the profit for each of all."""
     import pandas as pd
 
     check_choice("pos_outcome", pos_outcome, [0, 1])
@@ -194,7 +194,7 @@ def max_prof_uplift(
 
 
 def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
-    """A scikit-learn scorer. `treatment` is a pandas series whose index holds that of the outcomes."""
+    """Make a scikit-learn scorer. `treatment` is a pandas series whose index holds that of the outcomes."""
     import pandas as pd
     from sklearn.metrics import make_scorer
 
@@ -215,7 +215,7 @@ def _score(y_true: Any, uplift: Any, metric_name: str, treatment_value: Any, **k
 
 
 def _by_position(*columns: Any) -> list[Any]:
-    """scikit-uplift pays no heed to pandas indexes, and programs written for it rely on that."""
+    """Drop pandas indexes. scikit-uplift pays no heed to them, and programs written for it rely on that."""
     return [column.to_numpy() if hasattr(column, "iloc") else column for column in columns]
 
 
@@ -255,7 +255,7 @@ def _tally(experiment: Experiment[Floats]) -> Tally:
 
 
 def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple[Tally, Floats]]:
-    """For each arm: the tally, and the count of rows along which it is cut."""
+    """Return, for each arm, the tally and the count of rows along which it is divided."""
     check_choice("strategy", strategy, ["overall", "by_group"])
     tally = _tally(_experiment(*_columns(y_true, uplift, treatment)))
     return [(tally, tally.x if strategy == "overall" else tally.by_arm("n")[arm]) for arm in range(2)]

@@ -23,7 +23,10 @@ class _Commands(click.Group):
 
 
 def _check_words(context: click.Context, words: list[str]) -> None:
-    """Click would keep the last of a repeated option, and call a file after --json an extra argument."""
+    """Refuse a repeated option, and a file's name after --json.
+
+    Click would keep the last of a repeated option, and call a file after --json an extra argument.
+    """
     _, extra, given = context.command.make_parser(context).parse_args(list(words))
     for option in given:
         if isinstance(option, click.Option) and given.count(option) > 1:

@@ -20,7 +20,7 @@ from qini.uplift.assignment import Request, apply_decision
 
 
 def _amount(text: str) -> float | str:
-    """A number, or else the name of a column."""
+    """Return a number, or else the name of a column."""
     try:
         return float(text)
     except ValueError:
@@ -52,7 +52,13 @@ def _amount(text: str) -> float | str:
 @reads_a_file
 @shows_a_result
 def offers(
-    file: File, offer: Any, value: str, budget: Any, propensity: Any, mu: Any, **options: Any
+    file: File,
+    offer: tuple[tuple[str, str, str], ...],
+    value: str,
+    budget: tuple[float, ...],
+    propensity: tuple[tuple[str, str], ...],
+    mu: tuple[tuple[str, str], ...],
+    **options: Any,
 ) -> Result:
     """Say how much to spend on which of several treatments."""
     options |= {
@@ -87,7 +93,7 @@ def plan(expected: float, **options: Any) -> Result:
 
 
 def follows_a_decision(command: Command) -> Command:
-    """Gives the command the options that `list` and `score` share, named as in a `Request`."""
+    """Give the command the options that `list` and `score` share, named as in a `Request`."""
     options = [
         option(
             "--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold."

@@ -46,7 +46,7 @@ def write_table(
 
 
 def _write_csv(path: Path, columns: Sequence[tuple[str, Array]]) -> int:
-    """Returns how many cells were escaped."""
+    """Write the columns, and return how many cells were escaped."""
     escaped = 0
 
     def safe(texts: list[str]) -> list[str]:

@@ -51,7 +51,7 @@ out_option = click.option(
 
 
 def reads_a_file(command: Command) -> Command:
-    """Gives the command `file`."""
+    """Add the file and its options, which the command receives as one `File`."""
 
     @click.argument("file")
     @click.option(
@@ -72,7 +72,7 @@ def reads_a_file(command: Command) -> Command:
 
 
 def may_use_duckdb(command: Command) -> Command:
-    """Goes under `reads_a_file`."""
+    """Add the choice of engine to the command's `File`. This goes under `reads_a_file`."""
 
     @click.option(
         "--in-memory/--in-duckdb",

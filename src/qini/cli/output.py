@@ -21,13 +21,13 @@ from qini.render.blocks import printable
 
 
 def shows_a_result(compute: Callable[..., Result]) -> Command:
-    """As `shows_words`, for a result that has pictures too."""
+    """Do as `shows_words` does, for a result that has pictures too."""
     plot = click.option("--plot", metavar="FILE", help="Also write its pictures, as .png or .svg.")
     return plot(shows_words(compute))
 
 
 def shows_words(compute: Callable[..., Result]) -> Command:
-    """Prints what the command returns, and writes any page of it.
+    """Print what the command returns, and write any page of it.
 
     A command with a `model` option is given a draft of that file, which stays only if all goes well.
     """
@@ -68,7 +68,7 @@ def _page(result: Result) -> bytes:
     progress.announce("Drawing")
     from qini.render.views import page
 
-    # Only a path's last part: the page is for sending on, and folders tell of the sender.
+    # Keep only a path's last part: the page is for sending on, and folders tell of the sender.
     words = [Path(word).name if Path(word).parent.name else word for word in sys.argv[1:]]
     return page(result, command=printable(shlex.join(["qini", *words]))).encode()
 
@@ -83,7 +83,7 @@ def _pictures(result: Result, name: str) -> bytes:
 
 @contextmanager
 def working() -> Iterator[None]:
-    """Shows progress if someone is watching, and turns bad input into exit status 2."""
+    """Show progress if someone is watching, and turn bad input into exit status 2."""
     with ExitStack() as stack:
         if sys.stderr.isatty():
             from rich.console import Console

@@ -41,12 +41,12 @@ class Estimate:
 
     @classmethod
     def bare(cls, value: float, se: float | None = None) -> "Estimate":
-        """Without an interval."""
+        """Make an estimate that has no interval."""
         return cls(value, se, None, None) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
 
     @classmethod
     def exact(cls, value: float) -> "Estimate":
-        """A figure that has no sampling error."""
+        """Return a figure that has no sampling error."""
         return cls(value, 0.0, value, value) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
 
     @property
@@ -57,7 +57,7 @@ class Estimate:
         return Estimate(self.value, self.se, None, None, self.reason)
 
     def times(self, factor: float, *, plus: float = 0.0) -> "Estimate":
-        """In other units. `factor` is positive."""
+        """Return the estimate in other units. `factor` is positive."""
         value = self.value * factor + plus
         low, high = (None if end is None else end * factor + plus for end in (self.low, self.high))
         if self.reason is None and not math.isfinite((high or value) - (low or value)):
@@ -69,7 +69,7 @@ class Estimate:
         return replace(self, value=-self.value, low=low, high=high)
 
     def within(self, least: float, most: float) -> "Estimate":
-        """With the interval cut to the values that are possible."""
+        """Clip the interval to the values that are possible."""
         if self.low is None or self.high is None or least <= self.low <= self.high <= most:
             return self
         return replace(
@@ -77,7 +77,7 @@ class Estimate:
         )
 
     def covering(self, low: float, high: float) -> "Estimate":
-        """With the interval stretched, if need be, to these values."""
+        """Stretch the interval, if need be, to these values."""
         if self.low is None or self.high is None:
             return self
         return replace(self, low=min(self.low, low), high=max(self.high, high))
@@ -106,7 +106,7 @@ class Comparison:
         return self.p_value < ALPHA
 
     def seen_from(self, name: str) -> "Comparison":
-        """The same comparison with `name` as `a`."""
+        """Return the same comparison with `name` as `a`."""
         return self if name == self.a else Comparison(self.b, self.a, self.difference.negated(), self.p_value)
 
 
@@ -123,7 +123,7 @@ class Binned:
         return cls(bins, error, error / figure.se if figure.se else None)
 
     def severity(self) -> tuple[float, float]:
-        """A key that is greatest for the one that matters most."""
+        """Return a key that is greatest for the one that matters most."""
         return self.error_over_se or 0, self.error
 
 
@@ -134,19 +134,19 @@ class Curve:
     name: str
     x: Floats
     y: Floats
-    thresholds: Numbers  # the score or value of the group that ends at each point after the origin
-    gini: float | None = None  # of a Lorenz curve
+    thresholds: Numbers  # This is the score or value of the group that ends at each point after the origin.
+    gini: float | None = None  # Only a Lorenz curve has one.
 
     def __iter__(self) -> Iterator[Floats]:
         return iter((self.x, self.y))
 
     @classmethod
     def sampled(cls, name: str, x: Floats, y: Floats) -> "Curve":
-        """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
+        """Interpolate at enough points for a picture, given shares from 0 to 1. There are no thresholds."""
         return cls(name, PICTURE_SHARES.copy(), np.interp(PICTURE_SHARES, x, y), np.empty(0))
 
     def plot(self, ax: "Axes | None" = None) -> "Axes":
-        """Draws on matplotlib axes, new ones by default, and returns them."""
+        """Draw on matplotlib axes, new ones by default, and return them."""
         return _views().plot(self, ax)
 
     def to_pandas(self) -> Any:
@@ -167,22 +167,22 @@ class Result:
     version: str = __version__
 
     def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--json`."""
+        """Return what the command prints with `--json`."""
         return plain(self)
 
     def plot(self, ax: "Axes | str | None" = None, *, kind: str | None = None) -> "Axes":
-        """Draws the main picture, or that `kind`, on matplotlib axes (by default new), and returns them.
+        """Draw the main picture, or that `kind`, on matplotlib axes (by default new), and return them.
 
         `plot("qini")` is short for `plot(kind="qini")`.
         """
         return _views().plot(self, ax, kind)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """One offline page, which is also written to `path` if that is given."""
+        """Return one offline page, which is also written to `path` if that is given."""
         return _views().to_html(self, path)
 
     def to_pandas(self, table: str | None = None) -> Any:
-        """The main table, or the one named."""
+        """Return the main table, or the one named."""
         return _views().to_pandas(self, table)
 
     def to_polars(self, table: str | None = None) -> Any:
@@ -204,7 +204,10 @@ def _views() -> ModuleType:
 
 
 def plain(result: object) -> Any:
-    """A result as the dicts, lists, text and numbers of JSON. Fields without `repr` are for pictures."""
+    """Return a result as the dicts, lists, text and numbers of JSON.
+
+    Fields without `repr` are for pictures.
+    """
     if isinstance(result, Estimate):
         return result.to_dict()
     if isinstance(result, Curve):

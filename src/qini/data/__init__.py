@@ -7,7 +7,9 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class File:
-    """Give one as `data`, in place of a bare path, where an error asks for one of these.
+    """A file, with what its reader cannot know.
+
+    Give one as `data`, in place of a bare path, where an error asks for one of these.
 
     Attributes:
         path: Of a CSV, TSV, JSON Lines, Parquet, Feather, Excel, Stata, SPSS or SAS file, which may be

@@ -11,9 +11,9 @@ from qini.data.cells import Label
 from qini.data.columns import Column, show_labels
 from qini.data.sample import OTHER_ARM, TRAINING, Sample
 
-_MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
+_MEANS_TREATED = {1, "treated", "treatment"}  # True and yes read as 1.
 _MEANS_CONTROL = {0, "control", "untreated"}
-_MAX_ARMS = 100  # of a column in which none is named
+_MAX_ARMS = 100  # With more, and none of them named, the column is likely a score.
 _MEANS_VALIDATION = (1, "validation", "valid", "val", "test", "holdout")
 _MEANS_TRAINING = (0, "training", "train")
 
@@ -52,7 +52,7 @@ def check_experiment(
 
 
 def split_arms(column: Column, treated: object, control: object) -> tuple[Mask, Mask | None]:
-    """A mask of the treated rows, and one of the rows in neither named arm, if there are any."""
+    """Return a mask of the treated rows, and one of the rows in neither named arm, if there are any."""
     if treated is None and control is None:
         flags = column.as_flags()
         if flags is not None and 0 < np.count_nonzero(flags) < len(flags):

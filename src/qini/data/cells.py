@@ -29,7 +29,7 @@ is_plain_number = re.compile(PLAIN_NUMBER).fullmatch
 
 
 def as_label(item: object) -> Label:
-    """A number if it is a plain one, NaN if it is missing, or else text without case or padding."""
+    """Return a number if it is a plain one, NaN if it is missing, or else text without case or padding."""
     text = str(item).strip().casefold()
     if item is None or text in MISSING_WORDS:
         return math.nan
@@ -44,7 +44,7 @@ def as_label(item: object) -> Label:
 
 
 def as_name(item: object) -> Label:
-    """Text as it stands but for padding, a typed value as text would spell it, or NaN if it is missing."""
+    """Return text without its padding, a typed value as text would spell it, or NaN if it is missing."""
     if isinstance(item, str):
         return math.nan if (text := item.strip()) in NULLS else text
     if item is None or str(item).lower() in MISSING_WORDS:
@@ -59,7 +59,7 @@ def as_name(item: object) -> Label:
 
 
 def are_numbers_with_gaps(names: Iterable[Label]) -> bool:
-    """Whether a word such as NA stands among numbers alone. Among other words it may be Namibia."""
+    """Tell whether a word such as NA stands among numbers alone. Among other words it may be Namibia."""
     has_number = has_gap = False
     for name in names:
         if not isinstance(name, str):
@@ -74,7 +74,7 @@ def are_numbers_with_gaps(names: Iterable[Label]) -> bool:
 
 
 def with_flags(labels: list[Label]) -> list[Label]:
-    """With 1 and 0 for a pair such as Y and N, if the column holds nothing else."""
+    """Put 1 and 0 for a pair such as Y and N, if the column holds nothing else."""
     words = {label for label in labels if isinstance(label, str)}
     for yes, no in YES_NO_PAIRS if 0 < len(words) <= 2 else ():
         if words <= {yes, no}:

@@ -37,22 +37,23 @@ class Origin:
 
     decimal: str | None = None
     dates: str | None = None
-    trusts_points: bool = True  # whether a bare 1.234 has a decimal point, unless another number denies it
-    line_of: Callable[[int], int] | None = None  # from a row's place
-    empty_rows: int = 0  # that stood between the others
+    # This says whether a bare 1.234 has a decimal point, unless another number denies it.
+    trusts_points: bool = True
+    line_of: Callable[[int], int] | None = None  # It finds a row's line from its place.
+    empty_rows: int = 0  # These stood between the other rows.
     guessed_encoding: str | None = None
-    sql_type: str | None = None  # in which the column was stored
-    value_labels: Mapping[object, str] | None = None  # the names of its codes
+    sql_type: str | None = None  # The column was stored in this type.
+    value_labels: Mapping[object, str] | None = None  # These name the column's codes.
 
 
 @dataclass(frozen=True)
 class Column:
-    name: str  # as errors call it
-    values: Numbers  # numbers, or else places in `items`
-    items: list[Any] | None = None  # the distinct entries of a column that is not numeric
-    source_rows: Ints | None = None  # where each row stood before some were left out
-    index: Any = None  # of a pandas column
-    verbatim: bool = False  # whether text is to be taken as it stands, but for padding
+    name: str  # Errors call it this.
+    values: Numbers  # These are numbers, or else places in `items`.
+    items: list[Any] | None = None  # These are the distinct entries of a column that is not numeric.
+    source_rows: Ints | None = None  # This is where each row stood before some were left out.
+    index: Any = None  # Only a pandas column has one.
+    verbatim: bool = False  # This says whether text is to be taken as it stands, but for padding.
     origin: Origin = Origin()
     role: str = ""
     # From an engine each entry is a kind of row: there are `counts` of them, from `values` up to `greatest`.
@@ -80,7 +81,7 @@ class Column:
         return cls.of(name or role, given, verbatim=role_of(role).holds == "names", role=role)
 
     def having(self, **facts: Any) -> "Column":
-        """With these fields of its `origin`."""
+        """Return the column with these fields of its `origin` changed."""
         return replace(self, origin=replace(self.origin, **facts))
 
     def __len__(self) -> int:
@@ -120,7 +121,7 @@ class Column:
         return any(map(str.isdigit, "".join(words))) or (doubts_points and bool(self.items))
 
     def written_numbers(self) -> list[str]:
-        """The items that are text and spell a number. Typed numbers are never read again."""
+        """Return the items that are text and spell a number. Typed numbers are never read again."""
         from qini.data.notation import is_number
 
         return [
@@ -128,7 +129,7 @@ class Column:
         ]
 
     def words(self) -> list[bool]:
-        """For each item: whether it is neither missing nor a number, however that is written."""
+        """Tell of each item whether it is neither missing nor a number, however that is written."""
         are_text = [isinstance(label, str) for label in self.labels]
         if not any(are_text) or not self.has_formatted_numbers:
             return are_text
@@ -169,20 +170,20 @@ class Column:
         )
 
     def count(self, rows: Mask | None = None) -> int:
-        """Of all rows, or of those under a mask."""
+        """Count all rows, or those under a mask."""
         if self.counts is not None:
             return int((self.counts if rows is None else self.counts[rows]).sum())
         return len(self) if rows is None else int(np.count_nonzero(rows))
 
     def missing(self) -> Mask | None:
-        """A mask of the missing values, or None if there are none."""
+        """Return a mask of the missing values, or None if there are none."""
         if self.items is not None:
             lacking = [label != label for label in self.labels]
             return mask if any(lacking) and (mask := np.array(lacking)[self.values]).any() else None
         return np.isnan(self.values) if self.values.dtype.kind == "f" and math.isnan(self.extent[0]) else None
 
     def coded(self) -> "Column":
-        """The same column, held as places in a list of its distinct entries, all of which occur."""
+        """Return the same column, held as places in a list of its distinct entries, all of which occur."""
         if self.items is not None and self.source_rows is None:
             return self
         distinct, places = number_values(self.values)
@@ -190,21 +191,21 @@ class Column:
         return replace(self, values=places, items=items)
 
     def entries(self, rows: Ints | slice = slice(None)) -> Array:
-        """As they were given."""
+        """Return these rows' entries as they were given."""
         values = self.values[rows]
         return values if self.items is None else np.fromiter(self.items, object, len(self.items)).take(values)
 
     def spellings(self) -> dict[Label, object]:
-        """Of a coded column: each label, as it was written."""
+        """Return how each label of a coded column was written."""
         return dict(zip(self.labels, self.items or (), strict=True))
 
     def label_of(self, wanted: object) -> Label:
-        """Of a coded column: the label of the arm or class that a user names."""
+        """Return a coded column's label for the arm or class that a user names."""
         plain = as_label(wanted)
         return self.labels[self._plain_labels.index(plain)] if plain in self._plain_labels else plain
 
     def by_value_labels(self, *wanted: object) -> "Column":
-        """With a statistics package's names in place of its codes, unless one of `wanted` is just a code."""
+        """Put a statistics package's names in place of its codes, unless one of `wanted` is just a code."""
         if not (names := self.origin.value_labels):
             return self
         if {as_label(name) for name in wanted if name is not None} - set(map(as_label, names.values())):
@@ -213,14 +214,14 @@ class Column:
         return replace(column, items=[names.get(item, item) for item in column.items or ()])
 
     def rows_labelled(self, *wanted: Label) -> Mask:
-        """Of a coded column: a mask."""
+        """Return a mask of a coded column's rows that have one of these labels."""
         marks = [label in wanted for label in self.labels]
         return (
             self.values == marks.index(True) if marks.count(True) == 1 else np.array(marks).take(self.values)
         )
 
     def categories(self) -> tuple[list[str], Ints]:
-        """The distinct labels in order, as text, and each row's place among them."""
+        """Return the distinct labels in order, as text, and each row's place among them."""
         column = self.coded()
         if self.items is None:
             return [str(as_name(item)) for item in column.items or ()], column.values
@@ -229,7 +230,7 @@ class Column:
         return names, np.array([places[str(label)] for label in column.labels]).take(column.values)
 
     def codes(self) -> Ints:
-        """A number for each distinct label, from 0 without gaps, that does not depend on row order."""
+        """Return a number for each distinct label, from 0 without gaps, that does not depend on row order."""
         if self.items is None:
             return number_values(self.values)[1]
         # No dict of names: there may be one for each row, and hashing them all is slower.
@@ -240,7 +241,7 @@ class Column:
         return number_values(-places.take(self.values))[1]
 
     def as_integers(self) -> "Column":
-        """The same column, held as integers if that is all that its labels spell."""
+        """Return the same column, held as integers if that is all that its labels spell."""
         with suppress(OverflowError, ValueError):
             integers = [int(label) for label in self.labels]
             if integers and list(map(str, integers)) == self.labels:
@@ -248,7 +249,7 @@ class Column:
         return self
 
     def has_repeats(self) -> bool:
-        """Of a column that no row has left."""
+        """Tell whether any label occurs twice. No row may have left the column."""
         if self.items is not None and len(self.items) < len(self):
             return True
         # Sorting hashes is several times quicker than filling a set, which then settles only the rare tie.
@@ -315,10 +316,10 @@ class Column:
         return self.error(rows, f"text such as {example!r}", f"Write a number there, with a decimal {mark}")
 
     def as_flags(self) -> Mask | None:
-        """The column as booleans, if it holds no numbers but 0 and 1."""
+        """Return the column as booleans, if it holds no numbers but 0 and 1."""
         if self.values.dtype == bool:
             return self.values
-        if self.items is None and self.values.dtype == np.int64:  # unsigned, a negative number is large
+        if self.items is None and self.values.dtype == np.int64:  # Read as unsigned, a negative is large.
             unsigned = self.values.view(np.uint64)
             return self.values.astype(bool) if unsigned[unsigned.argmax()] <= 1 else None
         if self.items is not None or not 0 <= self.extent[0] <= self.extent[1] <= 1:
@@ -330,7 +331,7 @@ class Column:
         first = int(rows.argmax() if self.source_rows is None else self.source_rows[rows.argmax()]) + 1
         count = self.count(rows)
         where = f"row {first:,}" if count == 1 else f"{count:,} rows, first in row {first:,}"
-        if self.counts is not None:  # an engine's rows have no order
+        if self.counts is not None:  # An engine's rows have no order.
             where = "1 row" if count == 1 else f"{count:,} rows"
         elif self.origin.line_of is not None:
             where += f" (line {self.origin.line_of(first - 1):,})"
@@ -338,7 +339,7 @@ class Column:
 
 
 def sharing_a_mark(columns: Sequence[Column], are_numbers: Sequence[bool]) -> list[Column]:
-    """The columns of one table, each told the decimal mark that those of numbers show between them."""
+    """Return the columns of one table, each told the decimal mark that those of numbers show between them."""
     numeric = [column for column, is_number in zip(columns, are_numbers, strict=True) if is_number]
     if not any(
         column.origin.decimal is None and column.has_formatted_numbers and not any(column.words())

@@ -1,4 +1,8 @@
-"""Checked columns of tables whose rows are categories, classes or brackets."""
+"""Checked columns of tables whose rows are categories, classes or brackets.
+
+Some published tables would pass for groups of people. Each is refused only on two signs, and the user can
+overrule that.
+"""
 
 import re
 from itertools import product
@@ -17,7 +21,7 @@ _OVERRULE = "If the table is right, ask for as_given=True (--as-given)."
 _WHOLES = (1, 100)
 _ROUNDING = 0.011  # Shares printed as whole percents often add up to 99 or 101.
 _MIN_GROUPS = 4
-_MAX_EXTRA_ROWS = 5  # at each end of a table
+_MAX_EXTRA_ROWS = 5  # So many are looked for at each end of a table.
 _NAME_OF_RANKS = re.compile(r"((ter|quar|quin|ven|cen)tile|decile|group|class|rank)s?\W*$", re.IGNORECASE)
 
 
@@ -37,7 +41,7 @@ def category_counts(counts: Any, labels: Any, weight: Any) -> Floats:
 
 
 def check_groups(population: Any, income: Any, means: Any, as_given: bool) -> tuple[Floats, Floats]:
-    """The size and the mean of each group that has anyone in it, in units of their own."""
+    """Return the size and the mean of each group that has anyone in it, in units of their own."""
     if (income is None) == (means is None):
         raise InputError("Give either income, the total or share of each group, or means, its mean.")
     name = "income" if means is None else "means"
@@ -60,7 +64,10 @@ def check_groups(population: Any, income: Any, means: Any, as_given: bool) -> tu
 
 
 def check_brackets(lower: Any, counts: Any, means: Any) -> tuple[Floats, Floats, Floats | None]:
-    """Lower limits, shares of people and any means, by rising limit. An empty bracket needs no mean."""
+    """Return lower limits, shares of people and any means, by rising limit.
+
+    An empty bracket needs no mean.
+    """
     sample = Sample.of_arguments(lower=lower, counts=counts)
     column = sample.required("lower").numbers()
     sizes = _some_counted(sample.required("counts"))
@@ -95,7 +102,7 @@ def _some_counted(column: Column) -> Floats:
 
 
 def _refuse_group_numbers(sizes: Floats, name: str) -> None:
-    """The signs are sizes of 1, 2, 3 and so on, and a name such as "decile"."""
+    """Refuse sizes of 1, 2, 3 and so on in a column with a name such as "decile"."""
     if _NAME_OF_RANKS.search(name) and len(sizes) > 2 and np.array_equal(sizes, np.arange(len(sizes)) + 1):
         raise InputError(
             f"{name} counts 1, 2, 3, ..., as the groups' numbers do. For population, give each group's size "
@@ -104,7 +111,7 @@ def _refuse_group_numbers(sizes: Floats, name: str) -> None:
 
 
 def _refuse_running_shares(sizes: Floats, amounts: Floats) -> None:
-    """The signs are a rise to exactly a whole, and either the same in the sizes or a Lorenz curve's bend."""
+    """Refuse amounts that rise to exactly a whole, if the sizes do too or they bend as a Lorenz curve."""
     if len(sizes) < 3 or not _rises_to_a_whole(amounts):
         return
     bends = np.diff(np.diff(amounts, prepend=0) / sizes) * sizes.sum() / amounts[-1]
@@ -117,7 +124,7 @@ def _refuse_running_shares(sizes: Floats, amounts: Floats) -> None:
 
 
 def _refuse_overlapping_shares(sizes: Floats, amounts: Floats, name: str) -> None:
-    """Such as quintiles and then "Top 5%", whose people would count twice.
+    """Refuse groups such as quintiles and then "Top 5%", whose people would count twice.
 
     The signs are a run of groups in order that adds up to a whole, and beyond its richest a row that could
     be a part of that group.

@@ -42,7 +42,7 @@ def is_date(item: object) -> bool:
 
 
 def days_of(name: str, items: list[object], order: str | None) -> list[float]:
-    """NaN for what is no date. Without an `order`, the items have to show it."""
+    """Return each item's days, or NaN if it is no date. Without an `order`, the items have to show it."""
     if order is not None:
         return [_days(item, order) for item in items]
     day_first, month_first = (days_of(name, items, order) for order in ORDERS)

@@ -11,7 +11,7 @@ from qini.core.errors import InputError
 
 @contextmanager
 def atomic_write(target: str, *sources: str) -> Iterator[Path]:
-    """An empty file to write to. It takes the target's place, and its permissions, only once it is whole.
+    """Yield an empty draft, which takes the target's place and permissions only once it is whole.
 
     `sources` name the inputs as the user did: files, folders, patterns, or "-" for standard input.
     """
@@ -25,18 +25,18 @@ def atomic_write(target: str, *sources: str) -> Iterator[Path]:
             with draft.open("r+b") as written:
                 os.fsync(written.fileno())  # Otherwise a power cut could leave an empty file in its place.
             if mode is not None:
-                with suppress(PermissionError):  # some file systems have no permissions to set
+                with suppress(PermissionError):  # Some file systems have no permissions to set.
                     draft.chmod(mode)
             draft.replace(path)
         except InputError as error:
-            error.args = (str(error).replace(str(draft), target),)  # the writer knew only the draft
+            error.args = (str(error).replace(str(draft), target),)  # The writer knew only the draft.
             raise
         finally:
             draft.unlink(missing_ok=True)
 
 
 def resolved(target: str) -> Path:
-    """The file that a name leads to."""
+    """Return the file that a name leads to."""
     return Path(os.path.realpath(_at_home(target)))
 
 
@@ -47,7 +47,7 @@ def save_text(path: str | os.PathLike[str], text: str) -> None:
 
 @contextmanager
 def writing(target: str) -> Iterator[None]:
-    """Puts what the system refuses down to this file."""
+    """Report whatever the system refuses as a failure to write this file."""
     try:
         yield
     except OSError as error:
@@ -55,7 +55,7 @@ def writing(target: str) -> Iterator[None]:
 
 
 def _mode_to_keep(target: str, sources: tuple[str, ...]) -> int | None:
-    """None for a new file. Refuses what must not be replaced."""
+    """Return the target's permissions, or None if it is new. Refuse what must not be replaced."""
     try:
         found = _at_home(target).stat()
     except FileNotFoundError:
@@ -79,13 +79,13 @@ def _mode_to_keep(target: str, sources: tuple[str, ...]) -> int | None:
 
 
 def _files_read(source: str) -> Iterable[Path | int]:
-    """The paths, or the descriptor, that the reader opens for this name."""
+    """Return the paths, or the descriptor, that the reader opens for this name."""
     if source == "-":
         return [0]
     path = _at_home(source)
     if path.is_file():
         return [path]
-    from qini.data.files.parquet import parts_of  # DuckDB is slow to import
+    from qini.data.files.parquet import parts_of  # DuckDB is slow to import.
 
     try:
         return parts_of(path)
@@ -94,5 +94,5 @@ def _files_read(source: str) -> Iterable[Path | int]:
 
 
 def _at_home(name: str) -> Path:
-    """With any leading `~` expanded. `Path.expanduser` would raise on a name such as `~draft.csv`."""
+    """Expand any leading `~`. `Path.expanduser` would raise on a name such as `~draft.csv`."""
     return Path(os.path.expanduser(name))  # noqa: PTH111

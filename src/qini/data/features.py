@@ -21,9 +21,9 @@ from qini.data.tables import Several, frame_column, read_roles
 @dataclass(frozen=True)
 class FeatureTable:
     names: list[str]
-    is_named: bool  # if not, the names are x0, x1, ...
+    is_named: bool  # If not, the names are x0, x1 and so on.
     rows: int
-    index: Any  # of a pandas frame
+    index: Any  # Only a pandas frame has one.
     typed_as_categories: set[int]
     _raw: Callable[[int], Any]
 
@@ -58,7 +58,7 @@ class FeatureTable:
         return column
 
     def places_of(self, names: Sequence[str], *, by_name: bool) -> list[int]:
-        """Of the features that a model was fitted to: by name if both sides have names, else in order."""
+        """Find the features that a model was fitted to: by name if both sides have names, else in order."""
         if by_name and self.is_named:
             return find_columns(names, self.names, "X")
         if len(names) != len(self.names):
@@ -104,7 +104,7 @@ def is_file(data: Any) -> bool:
 def read_features(
     data: Any, is_category: Mapping[Any, bool], positive: object = None, **roles: str | None
 ) -> tuple[dict[str, Column], dict[str, Column]]:
-    """The features by name, and the columns of other roles by title.
+    """Return the features by name, and the columns of other roles by title.
 
     Categories are read as text, so that no decimal mark is looked for in them.
     """
@@ -113,12 +113,12 @@ def read_features(
         role: Several(name for name in role_of if role_of[name] == role) for role in ("feature", "category")
     }
     others = read_roles(data, positive, **roles, **names)
-    Sample.of(others)  # which checks that they describe the same rows, and at least one
+    Sample.of(others)  # This checks that they describe the same rows, and at least one.
     return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others
 
 
 def take_rows(given: Any, keep: Mask) -> Any:
-    """The rows of a mask, in the kind of table that was given."""
+    """Return the rows of a mask, in the kind of table that was given."""
     if isinstance(given, Mapping):
         return {
             name: column.take(keep) if isinstance(column, Column) else np.asanyarray(column)[keep]

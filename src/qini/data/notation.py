@@ -32,7 +32,7 @@ def _number(mark: str) -> str:
 
 NUMBER = {mark: _number(mark) for mark in OTHER_MARK}
 NEGATIVE = "^[^0-9]*[-(\u2212]|-$"
-# What to remove, in this order, to leave a number's digits, decimal mark and exponent.
+# Removing these, in this order, leaves a number's digits, decimal mark and exponent.
 TRIMMINGS = {
     mark: [CURRENCY, f"^[^0-9.,]+|[^0-9]+$|[{other}{_SPACERS}]"] for mark, other in OTHER_MARK.items()
 }
@@ -50,7 +50,7 @@ _TRIMMINGS = {mark: list(map(re.compile, patterns)) for mark, patterns in TRIMMI
 
 
 def is_number(text: str) -> bool:
-    """Under either decimal mark."""
+    """Tell whether the text is a number under either decimal mark."""
     return bool(_IS_NUMBER["."](text) or _IS_NUMBER[","](text))
 
 
@@ -66,7 +66,7 @@ def as_number(text: str, mark: str) -> float | None:
 
 
 def decimal_mark(columns: Mapping[str, Collection[str]], trusts_points: bool) -> str:
-    """The mark that the numbers in these columns of text show. One that stays in doubt is refused.
+    """Return the mark that the numbers in these columns of text show. One that stays in doubt is refused.
 
     With `trusts_points`, a bare 1.234 has a decimal point unless another number shows a decimal comma.
     """

@@ -15,14 +15,14 @@ from qini.data.tables import Several, read_roles
 
 MAX_OFFERS = 20
 
-Amount = float | str  # one number for all, or the name of a column
+Amount = float | str  # This is one number for all, or the name of a column.
 
 
 @dataclass(frozen=True)
 class OfferTable:
-    """What is predicted of each offer. Rewards and costs are (offer, row)."""
+    """What is predicted of each offer. Rewards and costs have the shape (offer, row)."""
 
-    rewards: Floats  # score times value
+    rewards: Floats  # This is score times value.
     costs: Floats
     value: Floats
 
@@ -66,9 +66,9 @@ class OfferTrial:
     sample: Sample
     offers: OfferTable
     outcome: Numbers  # It holds booleans if it is 0 or 1.
-    arm: Ints  # 0 for the controls, then the offers in order
-    propensities: Floats | None  # (arm, row)
-    predictions: Floats | None  # (arm, row)
+    arm: Ints  # It is 0 for the controls, and then counts the offers in order.
+    propensities: Floats | None  # The shape is (arm, row).
+    predictions: Floats | None  # The shape is (arm, row).
 
 
 def check_offers(

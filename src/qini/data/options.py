@@ -12,7 +12,7 @@ from qini.data.roles import MAX_AMOUNT, MIN_AMOUNT
 def check_number(
     name: str, given: Any, *, zero_allowed: bool = False, most: float = math.inf, hint: str
 ) -> float:
-    """`given` as a finite float above zero, or an error that ends with `hint`."""
+    """Return `given` as a finite float above zero, or raise an error that ends with `hint`."""
     is_real = isinstance(given, Number) and not isinstance(given, bool | complex)
     number = float(given) if is_real and not _is_vast(given) else math.nan
     if math.isfinite(number) and 0 <= number <= most and (number > 0 or zero_allowed):

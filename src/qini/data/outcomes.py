@@ -11,7 +11,7 @@ from qini.data.sample import Sample
 
 
 def events(column: Column, positive: object) -> Mask:
-    """A mask of the rows in the positive class, of at most two."""
+    """Return a mask of the rows in the positive class, of at most two."""
     if positive is None and (flags := column.as_flags()) is not None:
         return flags
     column = column.by_value_labels(positive).coded()
@@ -31,7 +31,7 @@ def events(column: Column, positive: object) -> Mask:
 
 
 def as_events(column: Column, positive: object) -> Column:
-    """The column as 1 for the positive class and 0 for the other. What is missing stays so."""
+    """Return the column as 1 for the positive class and 0 for the other. What is missing stays so."""
     missing = column.missing()
     known = np.ones(len(column), bool) if missing is None else ~missing
     values = np.full(len(column), np.nan)

@@ -11,7 +11,7 @@ from qini.core.arrays import Ints, Numbers
 
 
 def read_column(given: Any) -> tuple[Numbers, list[Any] | None]:
-    """Every item occurs."""
+    """Return numbers and None, or else places and the distinct items, each of which occurs."""
     # Each library numbers its own text several times faster than it hands it over.
     dtype = given.dtype if hasattr(given, "dtype") else getattr(given, "type", None)
     kind = "" if isinstance(dtype, np.dtype) else str(dtype)
@@ -22,7 +22,7 @@ def read_column(given: Any) -> tuple[Numbers, list[Any] | None]:
     if hasattr(given, "to_physical") and kind.endswith("Int128"):  # NumPy has no such type.
         return _of_items(given.to_list())
     if hasattr(given, "dictionary_encode") and kind.startswith("dictionary"):
-        return read_column(given.cast(given.type.value_type))  # Arrow would give its nulls a label
+        return read_column(given.cast(given.type.value_type))  # Arrow would give its nulls a label.
     if hasattr(given, "dictionary_encode") and kind in ("string", "large_string"):
         encoded = given.dictionary_encode(null_encoding="encode")
         encoded = encoded.combine_chunks() if hasattr(encoded, "chunks") else encoded
@@ -31,7 +31,7 @@ def read_column(given: Any) -> tuple[Numbers, list[Any] | None]:
 
 
 def _relabelled(places: Ints, distinct: Any) -> tuple[Numbers, list[Any] | None]:
-    """Categories may be numbers."""
+    """Read a factorized column, whose categories may be numbers."""
     if (values := _as_array(distinct)).dtype.kind == "O":
         return places, values.tolist()
     return _of_array(values.take(places))
@@ -49,7 +49,7 @@ def _of_polars(given: Any) -> tuple[Ints, list[Any]]:
 
 
 def _of_two_labels(text: Any) -> tuple[Ints, list[Any]] | None:
-    """As arms and classes have. Comparing twice is quicker than hashing."""
+    """Read text of just two labels, as arms and classes are. Comparing twice is quicker than hashing."""
     if not len(text) or (is_first := np.asarray(text == text[0])).all():
         return None
     second = text[int(is_first.argmin())]
@@ -58,7 +58,7 @@ def _of_two_labels(text: Any) -> tuple[Ints, list[Any]] | None:
 
 
 def _as_array(given: Any) -> NDArray[Any]:
-    """With objects, where NumPy would round integers beside a null, or turn numbers into text."""
+    """Convert to an array: of objects where NumPy would round integers or turn numbers into text."""
     # Asked in their own way, pandas and Polars answer several times sooner.
     is_series = hasattr(given, "factorize") or hasattr(given, "to_physical")
     values = np.asarray(given.to_numpy() if is_series else given)
@@ -98,7 +98,7 @@ def _of_array(given: Any) -> tuple[Numbers, list[Any] | None]:
 
 def _of_items(entries: list[Any]) -> tuple[Ints, list[Any]]:
     places: dict[Any, int] = defaultdict(count().__next__)
-    try:  # bytes are made quickest, but number only 256 items
+    try:  # Bytes are made quickest, but number only 256 items.
         return np.frombuffer(bytearray(map(places.__getitem__, entries)), np.uint8), list(places)
     except ValueError:
         return np.fromiter(map(places.__getitem__, entries), np.intp, len(entries)), list(places)

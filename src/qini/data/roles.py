@@ -91,12 +91,12 @@ _PLAIN_AMOUNTS = Role()
 
 
 def role_of(name: str) -> Role:
-    """A role that the table does not list holds amounts of any sign."""
+    """Look up a role. One that the table does not list holds amounts of any sign."""
     return ROLES.get(name, _PLAIN_AMOUNTS)
 
 
 def title(role: str, name: object) -> str:
-    """What errors call a column."""
+    """Return what errors call a column."""
     return f"{role} column {name!r}"
 
 
@@ -105,7 +105,7 @@ def fold(name: object) -> str:
 
 
 def find_columns(wanted: Sequence[str], present: Sequence[object], source: str) -> list[int]:
-    """Where each wanted column stands. Failing an exact match, case and padding are ignored."""
+    """Return where each wanted column stands. Failing an exact match, case and padding are ignored."""
     places: list[int] = []
     for name in wanted:
         found = [place for place, other in enumerate(present) if other == name]

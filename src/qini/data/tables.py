@@ -20,7 +20,7 @@ from qini.data.sample import Sample
 if TYPE_CHECKING:
     from qini.data.lazy.engine import Engine
 
-MAX_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
+MAX_COLUMNS = 100  # Every pair of scores or values is compared, so the work grows with the square.
 
 _NEEDS_ROWS = "Offers, assignment, trees, exposures and grouped tables need the rows in memory."
 # No column can be two of these.
@@ -32,7 +32,7 @@ class Several(list[str]):
 
 
 def listed(option: str, names: str | Iterable[str], minimum: int = 1) -> Several:
-    """One name or several."""
+    """Check one name or several, and return them as a list."""
     several = Several(names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
     if any(isinstance(name, float) for name in several[:1]):
         raise InputError(f"{option} takes the names of columns of data, not their values.")
@@ -49,7 +49,7 @@ def _nothing(_: object) -> list[Any]:
 
 
 def read_roles(data: Any, positive: object = None, **roles: str | list[str] | None) -> dict[str, Any]:
-    """The columns named for each role, by their titles, in order."""
+    """Return the columns named for each role, by their titles, in order."""
     with load(data, roles, engines=False, positive=positive) as (given, _):
         return given
 
@@ -144,7 +144,7 @@ def _engine_of(data: Any) -> "Engine | None":
 
 
 def frame_column(frame: Any, place: int) -> Any:
-    """Of a Narwhals frame. Polars would take a name such as ^x$ for a pattern."""
+    """Return a Narwhals frame's column by place. Polars would take a name such as ^x$ for a pattern."""
     if frame.implementation.is_polars():
         return frame.to_native().to_series(place)
     return frame.get_column(frame.columns[place]).to_native()

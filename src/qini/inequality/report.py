@@ -2,12 +2,15 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
+from numpy.typing import ArrayLike
+
+from qini.core.arrays import Floats
 from qini.core.results import Binned, Comparison, Curve, Estimate, Result
 from qini.core.tuned import MIN_UNITS
 
-# Whose Lorenz curve is the higher, that is, the more equal.
+# This says whose Lorenz curve is the higher, that is, the more equal.
 Dominance = Literal["a", "b", "cross", "neither"]
 
 
@@ -16,7 +19,7 @@ class Summary:
     """The measures of one column in one set of rows."""
 
     rows: int
-    effective_units: float  # how many equal rows or clusters its weight, or its total, is worth
+    effective_units: float  # This says how many equal rows or clusters its weight, or its total, is worth.
     negative_values: int
     zero_values: int
     mean: Estimate
@@ -28,9 +31,9 @@ class Summary:
     hoover: Estimate
     palma: Estimate
     s80_s20: Estimate
-    top_shares: dict[str, Estimate]  # by the top fraction of people
-    lorenz: dict[str, Estimate]  # by the bottom fraction of people
-    corrected_gini: dict[str, Estimate] | None  # for small samples
+    top_shares: dict[str, Estimate]  # Each key is a top fraction of people.
+    lorenz: dict[str, Estimate]  # Each key is a bottom fraction of people.
+    corrected_gini: dict[str, Estimate] | None  # These correct for small samples.
     concentration_index: Estimate | None
     entropy: Estimate | None
     normalized_entropy: Estimate | None
@@ -58,7 +61,7 @@ class Contrast(Comparison):
     """`difference` and `p_value` are the Gini's."""
 
     others: dict[str, Difference]
-    dominance: Dominance  # as far as the sample shows it for the population
+    dominance: Dominance  # This is what the sample shows of the population.
     dominance_in_sample: Dominance
 
     @property
@@ -84,8 +87,8 @@ class Source:
     share: Estimate
     gini: Estimate
     concentration: Estimate
-    contribution: Estimate  # these add up to the Gini
-    marginal_effect: Estimate  # on the Gini, of scaling this source by 1 + e, per unit of e
+    contribution: Estimate  # These add up to the Gini.
+    marginal_effect: Estimate  # This is the Gini's derivative by e, as the source is scaled by 1 + e.
 
 
 @dataclass(frozen=True)
@@ -115,7 +118,7 @@ class Report(Summary, Result):
     comparisons: list[Contrast] | None
     decomposition: dict[str, Split] | None
     sources: dict[str, Source] | None
-    binned: dict[str, Binned]  # by column; the error is the Gini's
+    binned: dict[str, Binned]  # Keys are columns, and the error is the Gini's.
 
     __repr__ = Result.__repr__
 
@@ -152,5 +155,5 @@ class GroupedReport(Result):
 @dataclass(frozen=True, repr=False)
 class DistributionReport(Result):
     gini: Estimate
-    lorenz: Curve | None  # at every percent
-    lorenz_at: Callable[[Any], Any] = field(repr=False, compare=False)  # at any fractions
+    lorenz: Curve | None  # It has a point at every percent.
+    lorenz_at: Callable[[ArrayLike], Floats] = field(repr=False, compare=False)  # It takes any fractions.

@@ -10,7 +10,7 @@ _MAX_PLAUSIBLE_GINI = 0.999
 
 @dataclass(frozen=True)
 class Model:
-    gini: Estimate  # normalized
+    gini: Estimate  # It is normalized.
     raw_gini: Estimate
     auc: Estimate
     ks: Estimate
@@ -35,17 +35,19 @@ class Report(Result):
     rows: int
     rows_dropped: int
     rows_of_weight_zero: int
-    events: int | None  # None for amounts
+    events: int | None  # It is None for amounts.
     sampling_units: int
-    effective_units: float  # how many equal rows or clusters the rarer class, or the amounts, are worth
+    # This says how many equal rows or clusters the rarer class, or the amounts, are worth.
+    effective_units: float
     settings: Settings
-    best: str | None  # the model of highest Gini
-    best_is_clear: bool  # whether it is shown to beat every other, even one that is turned the right way
-    backwards: list[str]  # the models whose Gini is shown to be below zero
-    backwards_rivals: list[str]  # those of them that might match `best` if they were reversed
+    best: str | None  # This is the model of highest Gini.
+    # This says whether it is shown to beat every other, even one that is turned the right way.
+    best_is_clear: bool
+    backwards: list[str]  # These models' Ginis are shown to be below zero.
+    backwards_rivals: list[str]  # These of them might match `best` if they were reversed.
     models: dict[str, Model]
-    comparisons: list[Comparison]  # on the normalized Gini
-    binned: dict[str, Binned]  # by column; the error is the normalized Gini's
+    comparisons: list[Comparison]  # These compare the normalized Gini.
+    binned: dict[str, Binned]  # Keys are columns, and the error is the normalized Gini's.
 
     @property
     def ranked_models(self) -> list[str]:

@@ -23,7 +23,7 @@ def printable(text: str) -> str:
 @dataclass(frozen=True)
 class Paragraph:
     text: str
-    margin: str = ""  # spaces for an aside, or a label
+    margin: str = ""  # It holds spaces for an aside, or a label.
     is_page_only: bool = False
 
     def lines(self) -> list[str]:
@@ -40,10 +40,10 @@ class Paragraph:
 @dataclass(frozen=True)
 class Table:
     rows: list[list[str]]
-    align: str  # < or > for each column
+    align: str  # It has < or > for each column.
     indent: str
     has_header: bool
-    wrap_at: int | None  # the width beyond which, in text, a first cell runs on into further rows
+    wrap_at: int | None  # This is the width beyond which, in text, a first cell runs on into further rows.
     is_page_only: bool = False
 
     def lines(self) -> list[str]:
@@ -81,7 +81,7 @@ class Document:
     """A result's sections, of which the first paragraph is the headline, and all that `plot` can draw."""
 
     sections: list[Section]
-    charts: dict[str, Chart] = field(default_factory=dict)  # by kind, the main one first
+    charts: dict[str, Chart] = field(default_factory=dict)  # Keys are kinds, the main one first.
 
 
 def page_only(blocks: Blocks) -> Blocks:
@@ -114,5 +114,5 @@ def table(
 
 
 def table_of_columns(columns: Sequence[Sequence[str]], align: str = "") -> Blocks:
-    """Each column starts with its header. Those that `align` does not reach go to the left."""
+    """Tabulate columns that each start with a header. Those that `align` does not reach go to the left."""
     return table(list(zip(*columns, strict=True)), align.ljust(len(columns), "<"))

@@ -79,7 +79,7 @@ def _spending(report: OffersReport, plan: OffersPlan) -> str:
 
 
 def _best_bets(report: OffersReport) -> Blocks:
-    """Budgets that lead to the same plan share a row."""
+    """Tabulate the best bets. Budgets that lead to the same plan share a row."""
     by_plan = groupby(report.allocations, lambda row: (row.decision.action, row.decision.plan))
     runs = [list(run) for _, run in by_plan]
     if len(runs) == 1:

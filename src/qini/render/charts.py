@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
     Legend = list[tuple[Artist | Container, str]]
 
-# Okabe and Ito's colours, which colour-blind readers can tell apart. Dashes repeat the difference.
+# Colour-blind readers can tell Okabe and Ito's colours apart. Dashes repeat the difference.
 _COLOURS = ["#0072B2", "#D55E00", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000"]
 _DASHES = ["-", (0, (5, 1.5)), (0, (4, 1, 1, 1)), (0, (1.2, 1.2))]
 REFERENCE: dict[str, Any] = {"color": "#777777", "linewidth": 1, "linestyle": (0, (2, 2))}
@@ -36,11 +36,11 @@ ZERO: dict[str, Any] = {"color": "#444444", "linewidth": 0.8}
 MAX_SERIES = 10
 
 _JAPANESE_FONTS = ["Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "IPAexGothic", "IPAGothic"]
-_SIZE = 4.8, 4.4  # inches: small enough that the text can be read on a phone
+_SIZE = 4.8, 4.4  # These inches are few enough that the text can be read on a phone.
 _MAX_NAME_LENGTH = 28
-_DOT_CHART = "rows"  # the id of axes whose figure grows with their rows
-_MAX_COORDINATE = 1e300  # matplotlib's margins and transforms overflow not far above
-_OPENING = 0.05  # the share of a curve of means that rests on too few rows to set its axis
+_DOT_CHART = "rows"  # This is the id of axes whose figure grows with their rows.
+_MAX_COORDINATE = 1e300  # Not far above this, matplotlib's margins and transforms overflow.
+_OPENING = 0.05  # This is the share of a curve of means that rests on too few rows to set its axis.
 
 # matplotlib's settings and Python's warning filters belong to the whole process. Two threads that each
 # changed and restored them would leave the other's changes behind.
@@ -102,7 +102,7 @@ def finish(ax: Axes, x_label: str, y_label: str, lines: Legend) -> None:
     ax.grid(color="#e8e8e8", linewidth=0.7)
     ax.set_axisbelow(True)
     if lines:
-        # Labelled afterwards, since matplotlib hides a label that starts with an underscore.
+        # Label afterwards, since matplotlib hides a label that starts with an underscore.
         legend = ax.legend(
             [line for line, _ in lines],
             ["-"] * len(lines),

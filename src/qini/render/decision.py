@@ -11,7 +11,7 @@ from qini.render.blocks import Blocks, Section, asides, paragraphs, table
 from qini.render.numbers import counted, decimals_for, money, number, people, percent, with_interval
 from qini.uplift.report import Bet, Decision, Model, Plan, Report
 
-_NEGLIGIBLE_SHARE = 0.001  # of all people
+_NEGLIGIBLE_SHARE = 0.001  # This is a share of all people.
 _CERTAINTY_OF_TREATING = {
     "proven": "Proven to {pay}.",
     "likely": "Likely to {pay}, but not proven.",
@@ -25,7 +25,10 @@ _CERTAINTY_OF_NOT_TREATING = {
 
 
 def section(report: Report, *, has_model_file: bool = False) -> Section:
-    """A model file holds the threshold, so with one nobody has to type in all its digits."""
+    """Write the decision's section.
+
+    A model file holds the threshold, so with one nobody has to type in all its digits.
+    """
     if report.decision.action is None:
         return Section("The decision", cannot_tell(report.decision))
     advice = asides(*_next_steps(report, has_model_file), *_grounds(report))
@@ -63,7 +66,7 @@ def figures(bet: Bet, profit_name: str, pay: str = "pay", others: Sequence[tuple
 
 
 def _chance(probability: float) -> str:
-    """A prior cannot vouch for more than two digits."""
+    """Write a probability to two digits, since a prior cannot vouch for more."""
     return "over 99%" if probability > 0.99 else "under 1%" if probability < 0.01 else f"{probability:.0%}"
 
 

@@ -8,7 +8,7 @@ from qini.core.results import Binned, Comparison, Estimate
 from qini.render.blocks import Blocks, asides, paragraphs, table
 
 _ROUNDING = 1e-12
-_MAX_DIGITS = 15  # that a float holds
+_MAX_DIGITS = 15  # A float holds this many.
 
 
 def decimals_for(size: float, digits: int = 3) -> int:

@@ -29,7 +29,7 @@ MAX_MODELS = 6
 
 
 def _shown_models(report: Report) -> list[str]:
-    """The leader comes first in every picture, so that each model has one colour throughout."""
+    """Put the leader first in every picture, so that each model has one colour throughout."""
     return list(dict.fromkeys([report.leading_model, *report.ranked_models]))[:MAX_MODELS]
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import polars
     from matplotlib.axes import Axes
 
-Record = dict[str, Any]  # an object of the JSON
+Record = dict[str, Any]  # This is an object of the JSON.
 
 
 def charts_of(result: Result) -> dict[str, Chart]:

@@ -34,8 +34,8 @@ class Request:
 @dataclass(frozen=True)
 class Assignment:
     assigned: Array
-    sample: Sample  # the columns that were read
-    planned_share: float | None  # that the same threshold took in the experiment, if one was used
+    sample: Sample  # It holds the columns that were read.
+    planned_share: float | None  # The same threshold, if one was used, took this share in the experiment.
 
 
 def assign(
@@ -50,7 +50,7 @@ def assign(
     whole_budget: bool = False,
     allow_shift: bool = False,
 ) -> Array:
-    """For each row of `data`: whether to treat it or, by a report on offers, its offer ("" for none).
+    """Say of each row of `data` whether to treat it or, by a report on offers, its offer ("" for none).
 
     It follows the report's action, which is the best bet whether or not that is proven.
 
@@ -116,7 +116,7 @@ def _stored(report: object) -> Mapping[str, Any]:
 
 
 def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) -> Assignment:
-    """`any_score` names a column by which to count the rows, should no other be needed."""
+    """Apply a policy. `any_score` names a column by which to count the rows, should no other be needed."""
     if request.budget is not None or request.whole_budget:
         raise InputError("budget and whole_budget go with a report on several offers. Leave them out.")
     cutoff = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
@@ -136,7 +136,10 @@ def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) 
 
 
 def _alike(score: Numbers, threshold: float) -> tuple[Numbers, float | np.float32]:
-    """A float32 score written as text comes back as another number, which must still tie with it."""
+    """Bring the scores and the threshold to one precision.
+
+    A float32 score written as text comes back as another number, which must still tie with it.
+    """
     if score.dtype.kind != "f":
         return score, threshold
     with np.errstate(over="ignore"):
@@ -151,7 +154,7 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
     allocation = _allocation(stored, request.budget)
     if request.whole_budget and (request.best_plan or request.proven_only):
         raise InputError("whole_budget goes with neither best_plan nor proven_only. Ask for one of them.")
-    plan = allocation  # which spends the whole budget, as format 1 always did
+    plan = allocation  # This spends the whole budget, as format 1 always did.
     if stored["format"] > 1:
         chosen = which_plan(
             allocation["decision"], best_plan=request.best_plan, proven_only=request.proven_only
@@ -204,10 +207,10 @@ def _allocation(stored: Mapping[str, Any], budget: float | None) -> Mapping[str,
 def _above(
     key: Numbers, threshold: float | np.float32, part: float, rows: Ints, sample: Sample, seed: int
 ) -> Mask:
-    """Keys above the threshold, and `part` of those at it, by lot."""
+    """Return a mask of the keys above the threshold, and `part` of those at it, by lot."""
     chosen, tied = key > threshold, np.flatnonzero(key == threshold)
     if len(tied) and (ids := sample.column("id")) is not None:
-        tied = tied[np.argsort(rows[tied])]  # a row has at most one key at the threshold
+        tied = tied[np.argsort(rows[tied])]  # A row has at most one key at the threshold.
         is_tied = np.bincount(rows[tied], minlength=len(ids)) > 0
         tied = tied[np.argsort(ids.take(is_tied).coded().codes())]
     chosen[np.random.default_rng(seed).permutation(tied)[: round(part * len(tied))]] = True

@@ -8,7 +8,7 @@ from qini.core.errors import InputError
 from qini.uplift.report import Action, Verdict
 from qini.uplift.shift import percentiles_from_inner
 
-SCORE = "uplift"  # what the policy of a fitted model calls that model's score
+SCORE = "uplift"  # This is what the policy of a fitted model calls that model's score.
 
 
 @dataclass(frozen=True)
@@ -40,11 +40,12 @@ class Policy:
     reason: str
     plan: CutOff | None
     proven_plan: CutOff | None
-    score_percentiles: dict[str, list[float]]  # in the experiment, of the scores that those plans use
+    # These are the experiment's, for the scores that the plans use.
+    score_percentiles: dict[str, list[float]]
 
     @classmethod
     def of(cls, decision: Mapping[str, Any], percentiles: Mapping[str, list[float]]) -> "Policy":
-        """`decision` is as in a report's JSON."""
+        """Read a decision as it stands in a report's JSON."""
         plan, proven = CutOff.of(decision), CutOff.of(decision["proven_plan"])
         models = [cutoff.model for cutoff in (plan, proven) if cutoff is not None]
         used = {name: marks for name, marks in percentiles.items() if name in models}
@@ -59,7 +60,7 @@ class Policy:
         return cls.of(from_format_1(decision, report["terms"]["share"]), percentiles)
 
     def of_own_score(self) -> "Policy":
-        """For a fitted model, whose one score needs no name of the user's."""
+        """Rename the one score to `SCORE`, as a fitted model needs no name of the user's."""
         plan, proven = (
             replace(cutoff, model=SCORE) if cutoff and cutoff.model else cutoff
             for cutoff in (self.plan, self.proven_plan)
@@ -72,7 +73,7 @@ class Policy:
 
 
 def which_plan(decision: Mapping[str, Any], *, best_plan: bool, proven_only: bool) -> Any:
-    """Its `plan` or its `proven_plan`, for one treatment or for offers. None means nobody."""
+    """Return the plan to follow, for one treatment or for offers. None means nobody."""
     if best_plan and proven_only:
         raise InputError("Ask for best_plan or for proven_only, not both.")
     if decision["plan"] is None and decision["action"] is None:
@@ -94,7 +95,7 @@ def which_plan(decision: Mapping[str, Any], *, best_plan: bool, proven_only: boo
 
 
 def from_format_1(decision: Mapping[str, Any], share_asked_for: float | None) -> dict[str, Any]:
-    """A decision of that format had no action. Its verdict served as one, so it still picks those people."""
+    """Convert a decision that has no action. Its verdict served as one, so it still picks those people."""
     verdict, has_plan = decision["verdict"], decision["threshold"] is not None or decision["share"] == 1
     action = "target" if verdict == "everyone" and share_asked_for is not None else verdict
     action = None if action == "undecided" or (action == "target" and not has_plan) else action
@@ -107,6 +108,6 @@ def from_format_1(decision: Mapping[str, Any], share_asked_for: float | None) ->
 
 
 def _percentiles_of_format_1(model: Mapping[str, Any]) -> list[float]:
-    """That format stored only its bands' mean scores, and the thresholds that it tried."""
+    """Approximate them from what that format stored: its bands' mean scores and the thresholds tried."""
     thresholds = [plan["threshold"] for plan in model["plans"] if plan["threshold"] is not None]
     return percentiles_from_inner([band["mean_score"] for band in model["bands"]] + thresholds)

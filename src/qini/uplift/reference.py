@@ -6,7 +6,7 @@ from qini.core.arrays import Numbers
 
 
 def reference_population(seed: int = 7) -> dict[str, Numbers]:
-    """20,000 people, 30% of them treated, as columns `outcome`, `treated`, `model` and `random`.
+    """Simulate 20,000 people, 30% of them treated, as columns `outcome`, `treated`, `model` and `random`.
 
     5% respond anyway. Treatment adds 6 points where `model` exceeds 2/3, and nothing elsewhere.
     `random` is a score that knows nothing.

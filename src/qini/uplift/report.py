@@ -29,7 +29,7 @@ class Plan:
     expected_profit: Estimate
     profit: Estimate
     profit_over_everyone: Estimate
-    about_as_good: bool  # within noise of the best plan
+    about_as_good: bool  # This says whether it is within noise of the best plan.
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,10 @@ class CostRange:
     start: float
     stop: float | None
     action: Action
-    is_proven: bool  # whether that action is
+    is_proven: bool  # This says whether that action is proven.
     verdict: Verdict
-    models: list[str | None]  # of the best plan, at either end
-    shares: list[float]  # likewise
+    models: list[str | None]  # These are the best plan's, at either end.
+    shares: list[float]  # So are these.
 
     def covers(self, cost: float) -> bool:
         return self.start <= cost and (self.stop is None or cost < self.stop)
@@ -52,15 +52,15 @@ class CostRange:
 class Bet:
     """What to do, and what is proven. The figures are of the best plan that treats someone."""
 
-    action: Action | None  # None where the experiment is unsound, or too thin to measure
-    certainty: Certainty | None  # of the action
+    action: Action | None  # It is None where the experiment is unsound, or too thin to measure.
+    certainty: Certainty | None  # This is how sure the action is.
     chance_of_paying: float | None
-    people_to_prove: int | None  # the size of an experiment that would likely prove the action
-    profit: Estimate  # the expected one
+    people_to_prove: int | None  # This is the size of an experiment that would likely prove the action.
+    profit: Estimate  # This is the expected profit.
     spend: Estimate
     extra_outcomes: Estimate
     verdict: Verdict
-    reason: str  # for the verdict
+    reason: str  # This explains the verdict.
 
     @property
     def return_on_spend(self) -> float | None:
@@ -86,18 +86,18 @@ def no_bet(reason: str) -> Bet:
 class Decision(Bet):
     """`model` and the fields after it are of the plan of highest expected profit that treats someone."""
 
-    proven_plan: Plan | None  # that the verdict is proven of
+    proven_plan: Plan | None  # The verdict is proven of this plan.
     model: str | None
     share: float | None
     threshold: float | None
     share_at_threshold: float | None
     treated_at_threshold: float | None
-    profit_over_everyone: Estimate  # the expected one
-    optimism: float | None  # its profit as measured, less the expected one
-    profit_of_everyone: Estimate  # expected and measured alike
+    profit_over_everyone: Estimate  # This is the expected difference.
+    optimism: float | None  # This is its profit as measured, less the expected one.
+    profit_of_everyone: Estimate  # Its expected and measured values are the same.
     plans_tried: int
     by_cost: list[CostRange]
-    comparisons: list[Comparison] | None  # of the models' measured profits at the share asked for
+    comparisons: list[Comparison] | None  # These compare measured profits at the share asked for.
 
     @property
     def improves_on_everyone(self) -> bool:
@@ -111,7 +111,7 @@ class Decision(Bet):
 
     @classmethod
     def withheld(cls, reason: str, profit_of_everyone: Estimate, plans_tried: int) -> "Decision":
-        """With no action, and so no plan."""
+        """Make a decision that has no action, and so no plan."""
         return cls(
             **vars(no_bet(reason)),
             proven_plan=None,
@@ -150,25 +150,25 @@ class Check:
 
 @dataclass(frozen=True)
 class ModelComparison(Comparison):
-    people_to_settle: int | None  # None where it is settled, or the models do not differ
+    people_to_settle: int | None  # It is None where it is settled, or the models do not differ.
 
 
 @dataclass(frozen=True)
 class Model:
-    qini: dict[str, Estimate]  # by normalization
+    qini: dict[str, Estimate]  # Keys are normalizations.
     uplift_auc: Estimate
     rate_qini: Estimate
     autoc: Estimate
-    toc: dict[str, float]  # by top share
-    p_value: float  # two-sided, against a random ranking
+    toc: dict[str, float]  # Keys are top shares.
+    p_value: float  # It is two-sided, against a random ranking.
     best_plan: Plan
     plans: list[Plan]
     bands: list[Band]
     checks: dict[str, Check]
     distinct_scores: int
-    score_percentiles: list[float]  # from the least score to the greatest
+    score_percentiles: list[float]  # They run from the least score to the greatest.
     qini_curve: Curve = field(repr=False, compare=False)
-    # Shares, then the ends of each one's own 95% interval.
+    # Its rows are shares, and then the ends of their pointwise 95% intervals.
     qini_band: Floats = field(repr=False, compare=False)
 
     @property
@@ -190,8 +190,8 @@ class Trial:
     mu1: str | None
     validation: str | None
     clusters: int | None
-    unbalanced_scores: list[str]  # those with which the treated share varies
-    leaking_scores: list[str]  # those off which the outcome can be read
+    unbalanced_scores: list[str]  # The treated share varies with these.
+    leaking_scores: list[str]  # The outcome can be read off these.
     outcome_is_binary: bool
     treated_rows: int
     control_rows: int
@@ -227,7 +227,7 @@ class Terms:
 @dataclass(frozen=True, repr=False)
 class Report(Result):
     rows: int
-    rows_dropped: int  # for missing values, on request
+    rows_dropped: int  # These had missing values, and were dropped on request.
     rows_of_other_arms: int
     rows_of_weight_zero: int
     rows_of_training: int
@@ -235,9 +235,9 @@ class Report(Result):
     terms: Terms
     experiment: Trial
     models: dict[str, Model]
-    comparisons: list[ModelComparison]  # on the unscaled Qini
+    comparisons: list[ModelComparison]  # These compare the unscaled Qini.
     conventions: dict[str, str]
-    binned: dict[str, Binned]  # by score; the error is the unscaled Qini's
+    binned: dict[str, Binned]  # Keys are scores, and the error is the unscaled Qini's.
 
     @property
     def ranked_models(self) -> list[str]:

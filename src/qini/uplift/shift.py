@@ -13,27 +13,27 @@ from qini.core.sort import sort_values
 
 PERCENTS = np.arange(101) / 100
 
-_LEEWAY = 0.25  # beyond either end of the experiment's range, as a part of that range
-_MIN_TO_COLLAPSE = 20  # rows: fewer may well be alike
-_MIN_PERCENTILES = 3  # of the experiment's, among nine tenths of the new values
+_LEEWAY = 0.25  # Values may lie this part of the experiment's range beyond either of its ends.
+_MIN_TO_COLLAPSE = 20  # Fewer rows may well be alike.
+_MIN_PERCENTILES = 3  # So many of the experiment's must lie among the middle nine tenths of the new values.
 _MAX_LOOKED_AT = 20_000
 
 
 def percentiles(values: Numbers) -> list[float]:
-    """The least value, the 99 percentiles and the greatest."""
+    """Return the least value, the 99 percentiles and the greatest."""
     rising = sort_values(values.astype(float, copy=False))
     return rising[np.rint(PERCENTS * (len(rising) - 1)).astype(np.intp)].tolist()
 
 
 def percentiles_from_inner(marks: Sequence[float]) -> list[float]:
-    """Stand-ins, where only some evenly spaced quantiles were stored. The tails are taken to be long."""
+    """Approximate percentiles from a few evenly spaced quantiles. The tails are taken to be long."""
     least, most = min(marks), max(marks)
     inner = np.quantile(marks, np.linspace(0, 1, len(PERCENTS) - 2)).tolist()
     return [least - (most - least), *inner, most + (most - least)]
 
 
 def refuse_shift(name: str, values: Numbers, known: Sequence[float]) -> None:
-    """`known` holds the experiment's percentiles."""
+    """Refuse values on another scale than `known`, which holds the experiment's percentiles."""
     values, marks = values[:: len(values) // _MAX_LOOKED_AT + 1].astype(float), np.array(known, float)
     values, leeway = values[values == values], _LEEWAY * marks[-1] - _LEEWAY * marks[0]
     # Zero is the same in every unit, so a column that is mostly zeros is judged without them too.

@@ -19,7 +19,7 @@ from qini.data.options import check_choice
 
 @contextmanager
 def open_file(file: File, named: list[tuple[str, Any]], by_place: bool) -> Iterator[Found]:
-    """The columns of these roles and names. Arguments are as in `Request`."""
+    """Yield the columns of these roles and names. The arguments are as in `Request`."""
     check_choice("decimal", file.decimal, [None, ".", ","])
     check_choice("dates", file.dates, [None, "dmy", "mdy"])
     source = "standard input" if file.path == "-" else Path(file.path).name
@@ -46,12 +46,12 @@ def open_file(file: File, named: list[tuple[str, Any]], by_place: bool) -> Itera
 
 @contextmanager
 def connected(spill: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
-    """`spill` is a folder for what does not fit in memory."""
+    """Yield a DuckDB connection. `spill` is a folder for what does not fit in memory."""
     try:
         with duckdb.connect(
             config={"autoinstall_known_extensions": False, "temp_directory": spill}
         ) as database:
-            database.execute("SET enable_progress_bar = false")  # it would print into the JSON
+            database.execute("SET enable_progress_bar = false")  # It would print into the JSON.
             yield database
     except (RuntimeError, duckdb.InterruptException) as error:
         # DuckDB catches Ctrl-C, and raises an error of its own.
@@ -61,15 +61,15 @@ def connected(spill: str = "") -> Iterator[duckdb.DuckDBPyConnection]:
 
 
 def _limit_memory(database: duckdb.DuckDBPyConnection) -> None:
-    """Beyond it, DuckDB works on disk."""
+    """Set the memory beyond which DuckDB works on disk."""
     ((threads,),) = database.sql("SELECT current_setting('threads')").fetchall()
     database.execute(f"SET memory_limit = '{max(800, 200 * threads)}MB'")
 
 
 def _read(database: duckdb.DuckDBPyConnection, request: Request) -> Found:
-    """Each format's reader is imported only for it, since importing is half of a short command's time."""
+    """Read the file by its format. Only that reader is imported, to keep a short command quick."""
     path = Path(request.file.path).expanduser()
-    if request.file.path == "-" or path.is_fifo():  # which can be read only once
+    if request.file.path == "-" or path.is_fifo():  # These can be read only once.
         copy = request.scratch.new_file()
         with (
             sys.stdin.buffer if request.file.path == "-" else path.open("rb") as stream,
@@ -100,6 +100,6 @@ def _read(database: duckdb.DuckDBPyConnection, request: Request) -> Found:
 
 
 def _cause(error: Exception) -> str:
-    """DuckDB's complaint, without its advice on options that only its own users have."""
+    """Return DuckDB's complaint, without its advice on options that only its own users have."""
     complaint = " ".join(str(error).split("Possible")[0].split("\n")[:3]).split("Error: ", 1)[-1]
     return f"{complaint[:300].strip(' .')}. Mend the file, or save it again."

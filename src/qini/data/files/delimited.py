@@ -26,8 +26,8 @@ from qini.data.files.request import Found, Request
 from qini.data.files.summaries import labelled_summary, refusal, refuse_unlabelled_total
 from qini.data.files.text_columns import EmptyRow, TextColumns
 
-MAX_BYTES = 2 * 10**9  # of text in another encoding
-_END_BYTES = 1 << 16  # of each end of a file, which Python looks at
+MAX_BYTES = 2 * 10**9  # No larger text is converted from another encoding.
+_END_BYTES = 1 << 16  # Python looks at this much of each end of a file.
 _END_ROWS = 1000
 # Left to choose among all it knows, charset-normalizer misreads these.
 _ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp932"]
@@ -99,7 +99,7 @@ class _Text:
         return found
 
     def _read_as_it_lies(self, database: DuckDBPyConnection) -> Found | None:
-        """None if the table is not tidy."""
+        """Read the file without rewriting it, or return None if the table is not tidy."""
         heading, width, last_lines = self.heading, len(self.heading.names), self._last_lines()
         first = heading.dialect.readable_rows(self.first_lines[heading.lines :], heading.lines + 1)
         texts = [line.decode(errors="replace") for line in last_lines]
@@ -141,7 +141,7 @@ class _Text:
     def _columns(
         self, database: DuckDBPyConnection, table: DuckDBPyRelation, sample: list[Row], empty_rows: int | None
     ) -> Found:
-        """`empty_rows` is None if they have not been looked for."""
+        """Read the table's text as columns. `empty_rows` is None if they have not been looked for."""
         has_one_column = len(self.heading.names) == 1
         origin = replace(
             self.origin,
@@ -191,13 +191,13 @@ class _Text:
         return next(islice(self._rows(self._body()), place, None))[0]
 
     def _last_lines(self) -> list[bytes]:
-        """Whole lines, and none of the `first_lines`."""
+        """Return the last whole lines, but none of the `first_lines`."""
         with self.path.open("rb") as stream:
             stream.seek(max(self._offset(len(self.first_lines)), self.path.stat().st_size - _END_BYTES))
             return stream.read().splitlines(keepends=True)[1:]
 
     def _rows_alone(self, footer: list[bytes]) -> Path:
-        """A copy without the heading or the footer."""
+        """Return a copy without the heading or the footer."""
         with self.path.open("rb") as stream, (path := self.request.scratch.new_file()).open("wb") as copy:
             stream.seek(self._offset(self.heading.lines))
             shutil.copyfileobj(stream, copy)
@@ -205,7 +205,7 @@ class _Text:
         return path
 
     def _offset(self, lines: int) -> int:
-        """In bytes, of the end of so many of the `first_lines`."""
+        """Return the offset in bytes of the end of so many of the `first_lines`."""
         with self.path.open("rb") as stream:
             mark = len(BOM_UTF8) * (stream.read(len(BOM_UTF8)) == BOM_UTF8)
         return mark + len("".join(self.first_lines[:lines]).encode())

@@ -20,7 +20,7 @@ _ROWS_COMPARED = 100
 @dataclass(frozen=True)
 class Dialect:
     separator: str
-    pads_quotes: bool  # whether a space may stand between a separator and a quote
+    pads_quotes: bool  # This says whether a space may stand between a separator and a quote.
 
     def rows(self, lines: Iterable[str], source: str, first_line: int = 1) -> Iterator[Row]:
         reader = csv.reader(lines, delimiter=self.separator, skipinitialspace=self.pads_quotes, strict=True)
@@ -36,7 +36,7 @@ class Dialect:
             ) from None
 
     def readable_rows(self, lines: Iterable[str], first_line: int = 1) -> Iterator[Row]:
-        """Of a part of a file, which may be cut inside a cell."""
+        """Yield the rows of a part of a file, which may end inside a cell."""
         with suppress(InputError):
             yield from self.rows(lines, "", first_line)
 
@@ -44,13 +44,13 @@ class Dialect:
 @dataclass(frozen=True)
 class Heading:
     dialect: Dialect
-    names: list[str]  # one for each cell of a row
-    lines: int  # that it takes, with any title
-    fit: tuple[int, bool, float, int]  # greater for a likelier dialect
+    names: list[str]  # There is one for each cell of a row.
+    lines: int  # It takes this many, with any title.
+    fit: tuple[int, bool, float, int]  # This is greater for a likelier dialect.
 
     @classmethod
     def of(cls, lines: list[str], request: Request) -> "Heading":
-        """`lines` are the first of the file."""
+        """Find the likeliest dialect and header from the file's first lines."""
         start = "".join(lines[: HEADER_WITHIN + _ROWS_COMPARED])
         dialects = (Dialect(mark, mark != " " and f'{mark} "' in start) for mark in _SEPARATORS)
         headings = list(filter(None, (cls._under(dialect, lines, request) for dialect in dialects)))
@@ -89,7 +89,10 @@ class Heading:
 
 
 def _has_row_names(below: list[list[str]], lines: list[str], dialect: Dialect, request: Request) -> bool:
-    """R leaves their column without a name. A decimal comma between commas would add a cell too."""
+    """Tell whether each row starts with its name.
+
+    R leaves their column without a name. A decimal comma between commas would add a cell too.
+    """
     width = len(below[0])
     rows = [cells for cells in below if len(cells) == width]
     if len({cells[0] for cells in rows}) < len(rows) or not any(cells[-1].strip() for cells in rows):

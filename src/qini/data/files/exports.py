@@ -54,7 +54,7 @@ def read_json_lines(path: Path, request: Request) -> list[Column]:
 
 
 def read_statistics_file(path: Path, kind: str, request: Request) -> list[Column]:
-    """`kind` is pyreadstat's name for the format. It gives the file's own missing codes as missing."""
+    """Read a file whose format pyreadstat calls `kind`. Its missing codes come as missing values."""
     import pyreadstat
 
     read = getattr(pyreadstat, f"read_{kind}")
@@ -77,14 +77,14 @@ def read_statistics_file(path: Path, kind: str, request: Request) -> list[Column
 
 
 def _catalog_beside(path: Path) -> Path | None:
-    """SAS keeps value labels in a file of their own."""
+    """Find the separate file in which SAS keeps value labels."""
     return next(
         filter(Path.is_file, (path.with_suffix(".sas7bcat"), path.with_name("formats.sas7bcat"))), None
     )
 
 
 def _labelled(request: Request, place: int, cells: Any, labels: dict[Any, str]) -> Column:
-    """Groups go by their labels. Other columns keep their codes, unless those stand for yes and no."""
+    """Name groups by their labels. Other columns keep their codes, unless those stand for yes and no."""
     role, cells = request.roles[place], list(cells)
     is_numeric = set(map(type, cells)) <= {float, int, type(None)}
     column = request.column(place, np.array(cells, float if is_numeric else object), request.origin)

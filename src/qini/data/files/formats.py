@@ -47,7 +47,7 @@ FORMATS = "CSV, JSON Lines, Parquet, Feather, Excel, Stata, SPSS or SAS"
 
 
 def unpacked(path: Path, request: Request) -> tuple[Path, str]:
-    """The file itself, or a copy of what it holds; and the format of that."""
+    """Return the file itself, or a copy of what it holds; and the format of that."""
     kind = _format_of(path, request.source)
     if kind not in ("zip", "gzip", "bz2", "lzma"):
         return path, kind

@@ -7,9 +7,9 @@ from typing import Any
 
 from qini.data.files.request import Request
 
-HEADER_WITHIN = 30  # rows, to allow for a title above it
+HEADER_WITHIN = 30  # The header is within this many rows, to allow for a title above it.
 
-Row = tuple[int, list[Any]]  # The line on which it starts, and its cells. A blank line has none.
+Row = tuple[int, list[Any]]  # A row is its first line's number and its cells. A blank line has none.
 
 NOTE = re.compile(
     r"(sources?|notes?|quellen?|fuentes?|fonte)\b|[^\W\d][\w ]*: |[*†©※]|# |\(\d+ rows?\b|\(?(出典|資料|注)",
@@ -22,7 +22,7 @@ def filled(cells: list[Any]) -> list[Any]:
 
 
 def header_place(top: Sequence[Row], request: Request) -> int:
-    """The first row with the most wanted names. Failing any, the fullest, to suggest names from."""
+    """Find the first row with the most wanted names, or else the fullest, to suggest names from."""
     counts = [request.count_in(cells) for _, cells in top[:HEADER_WITHIN]]
     if not any(counts):
         counts = [len(filled(cells)) for _, cells in top[:HEADER_WITHIN]]
@@ -69,7 +69,7 @@ class Body:
                 self.empty_rows += len(cells) > 1
 
     def _end(self, last: list[Row]) -> int:
-        """How many of the last rows belong to the table."""
+        """Return how many of the last rows belong to the table."""
         end, follows_gap = 0, False
         # Spreadsheets pad a table with empty rows, but not one that has no other columns to pad for.
         keeps_empty = self.width == 1 or (self.request.by_place and self.width == len(self.request.names))

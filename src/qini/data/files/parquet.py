@@ -20,11 +20,11 @@ _NAMED_AS_PARQUET = re.compile(
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _FILE = "qini_part"
 
-Parts = dict[Path, dict[str, str]]  # Each file, with the columns that its folders give it.
+Parts = dict[Path, dict[str, str]]  # Each file has the columns that its folders give it.
 
 
 def parts_of(path: Path) -> Parts:
-    """Of a folder or a pattern. Writers start the names of their own notes and drafts with _ or a dot."""
+    """List the files of a folder or a pattern, but for notes and drafts, which start with _ or a dot."""
     if path.is_dir():
         root, matches = path, [path]
     else:
@@ -75,7 +75,7 @@ def read_parquet(database: DuckDBPyConnection, parts: Parts, request: Request) -
 
 
 def _names_as_written(database: DuckDBPyConnection, files: str, shown: list[str], source: str) -> list[str]:
-    """DuckDB renames a column whose name differs from another's only in case, as Score_1."""
+    """Undo DuckDB's renaming, as Score_1, of a column whose name differs from another's only in case."""
     if not any(
         re.sub(r"[_:]\d+$", "", name).lower() in map(str.lower, shown[:i]) for i, name in enumerate(shown)
     ):

@@ -22,23 +22,23 @@ def sql_text(text: str) -> str:
 
 
 def sql_path(path: Path) -> str:
-    """Safe from DuckDB's expanding of * and [ in a name."""
+    """Quote a path so that DuckDB does not expand * and [ in it."""
     return sql_text(glob.escape(str(path.absolute())))
 
 
 def numbered(table: DuckDBPyRelation, expressions: list[str]) -> DuckDBPyRelation:
-    """With the columns c0, c1 and so on, so that no name of the user's enters a query."""
+    """Select the expressions as c0, c1 and so on, so that no name of the user's enters a query."""
     return table.select(", ".join(f"{sql} AS c{place}" for place, sql in enumerate(expressions)))
 
 
 def stored(database: DuckDBPyConnection, table: DuckDBPyRelation, request: Request) -> DuckDBPyRelation:
-    """A copy that is quick to read again."""
+    """Return a copy that is quick to read again."""
     table.write_parquet(str(copy := request.scratch.new_file()))
     return database.sql(f"FROM read_parquet({sql_path(copy)}, hive_partitioning = false)")
 
 
 def read_typed(table: DuckDBPyRelation, request: Request) -> Found:
-    """`table` has the numbered columns of a file that keeps their types."""
+    """Read the numbered columns of a file that keeps their types."""
     if request.is_too_large(table.aggregate("count(*)").fetchall()[0][0]):
         return Large(table, request.origin)
     kinds = list(map(str, table.types))

@@ -15,7 +15,7 @@ from qini.data import File
 from qini.data.columns import Column, Origin
 from qini.data.roles import find_columns, fold, role_of, title
 
-MAX_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
+MAX_IN_MEMORY = 60_000_000  # This many values in the named columns take under 2 GB to measure.
 
 
 @dataclass(frozen=True)
@@ -45,9 +45,9 @@ class Scratch:
 @dataclass(frozen=True)
 class Request:
     file: File
-    source: str  # as errors call the file
-    named: list[tuple[str, Any]]  # each role, and the name of its column
-    by_place: bool  # whether people are known by their rows' numbers
+    source: str  # Errors call the file this.
+    named: list[tuple[str, Any]]  # Each pair is a role and the name of its column.
+    by_place: bool  # This says whether people are known by their rows' numbers.
     scratch: Scratch = field(default_factory=Scratch)
 
     @cached_property

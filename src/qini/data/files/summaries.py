@@ -41,7 +41,7 @@ def refusal(source: str, line: int, cause: str) -> InputError:
 
 
 def labelled_summary(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[int, str] | None:
-    """The line of a row whose label shows it to be a summary, and the cause.
+    """Return the line of a row whose label shows it to be a summary, and the cause.
 
     `rows` may be just the two ends of a long table, since subtotals reach to one of them. `numeric` holds
     the places of the columns of numbers.
@@ -70,7 +70,7 @@ def labelled_summary(rows: Sequence[Row], numeric: Sequence[int]) -> tuple[int, 
 
 
 def _lacks_a_label(rows: Sequence[Row]) -> bool:
-    """Whether the last row is empty in a column that every other fills."""
+    """Tell whether the last row is empty in a column that every other fills."""
     *others, (_, last) = rows
     empty = (column for column, cell in enumerate(last) if not filled([cell]))
     return any(all(filled(cells[column : column + 1]) for _, cells in others) for column in empty)
@@ -92,7 +92,7 @@ def _is_summary(label: str, places: list[int], end: int, rows: Sequence[Row], nu
 
 
 def refuse_unlabelled_total(columns: Sequence[Column], source: str) -> None:
-    """A first or last row that is the sum of the others, in too many rows or columns for a coincidence."""
+    """Refuse a first or last row that sums the others, in too many rows or columns for a coincidence."""
     numbers = {column.name: column.values for column in columns if column.items is None}
     if not numbers or (rows := len(columns[0])) <= 3 or (line_of := columns[0].origin.line_of) is None:
         return

@@ -31,7 +31,7 @@ class EmptyRow(Exception):
 @dataclass(frozen=True)
 class TextColumns:
     database: DuckDBPyConnection
-    table: DuckDBPyRelation  # numbered
+    table: DuckDBPyRelation  # Its columns are numbered.
     request: Request
     origin: Origin
     samples: list[set[str]]
@@ -64,7 +64,7 @@ class TextColumns:
 
     @cached_property
     def _numbers(self) -> dict[int, list[str]]:
-        """Of the columns whose samples hold only numbers: those that are not plain."""
+        """The numbers that are not plain, for each column whose sample holds only numbers."""
         found = {}
         for place in self.request.numeric:
             cells = map(str.strip, self.samples[place])
@@ -90,7 +90,7 @@ class TextColumns:
         return "." if any(map(_SHOWS_A_POINT.fullmatch, cells)) else None
 
     def _is_listed(self, place: int) -> bool:
-        """Whether it has just a few labels, whose places are far quicker to fetch than their text."""
+        """Tell whether it has just a few labels, whose places are far quicker to fetch than their text."""
         if self.is_large or place in self._numbers or self.request.roles[place] == "id":
             return False
         return 0 < len(self.samples[place]) <= _MAX_LISTED and not self._holds_integers(place)
@@ -109,7 +109,7 @@ class TextColumns:
             )
         if place not in self._numbers:
             return cell
-        # Not by IN: DuckDB makes a join of a long one, after which rows can come in any order.
+        # Avoid IN: DuckDB makes a join of a long one, after which rows can come in any order.
         words = ", ".join(map(sql_text, sorted(MISSING_WORDS)))
         is_missing = f"list_contains([{words}], lower(trim(coalesce({cell}, ''))))"
         with_point = f"CASE WHEN NOT contains({cell}, '.') THEN replace({cell}, ',', '.') END"
@@ -150,7 +150,7 @@ class TextColumns:
     def _take(
         self, table: DuckDBPyRelation, expressions: list[str], guessed: Collection[int] = ()
     ) -> tuple[Any, set[int]]:
-        """The columns, as arrays or as a copy; and which of those `guessed` have a null."""
+        """Return the columns, as arrays or as a copy, and which of those `guessed` have a null."""
         if self.is_large:
             return self._copy(table, expressions, guessed)
         *found, is_empty = numbered(table, [*expressions, self._is_empty]).fetchnumpy().values()

@@ -17,8 +17,8 @@ from qini.data.files.layout import HEADER_WITHIN, Body, filled, header_place
 from qini.data.files.request import Request
 from qini.data.files.summaries import labelled_summary, refusal, refuse_unlabelled_total
 
-MAX_BYTES = 2 * 10**9  # once unpacked
-MAX_CELLS = 10**8  # in the rectangle that a sheet's values span
+MAX_BYTES = 2 * 10**9  # This limits a workbook once it is unpacked.
+MAX_CELLS = 10**8  # This limits the rectangle that a sheet's values span.
 
 
 def read_workbook(path: Path, request: Request) -> list[Column]:
@@ -56,7 +56,7 @@ def _typed(cells: list[Any]) -> Any:
 
 
 def _sheet(book: CalamineWorkbook, request: Request) -> CalamineSheet:
-    """The one that is named, or else the visible one that has the most wanted columns."""
+    """Return the sheet that is named, or else the visible one that has the most wanted columns."""
     source, named = request.source, request.file.sheet
     if named is not None and named not in book.sheet_names:
         raise InputError(f"{source} has no sheet {named!r}. Name one of {book.sheet_names}.")

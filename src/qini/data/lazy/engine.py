@@ -22,7 +22,7 @@ class Engine(ABC):
         self.native, self.passes = native, 0
 
     def fetch(self, query: Frame) -> Table:
-        """One pass over the rows. A column that holds nulls comes back as objects."""
+        """Make one pass over the rows. A column that holds nulls comes back as objects."""
         self.passes += 1
         announce(f"Summing the rows, pass {self.passes}")
         return self._fetch(query.to_native())
@@ -33,15 +33,15 @@ class Engine(ABC):
 
     @abstractmethod
     def select(self, places: Sequence[int], names: Sequence[str]) -> Frame:
-        """Columns by place, so that no name of the user's enters a query."""
+        """Select columns by place, so that no name of the user's enters a query."""
 
     @abstractmethod
     def table(self, columns: Table) -> Frame:
-        """A small table to join with."""
+        """Make a small table to join with."""
 
     @abstractmethod
     def hashed(self, frame: Frame, column: str, buckets: int) -> Frame:
-        """With the column's labels replaced by as many numbers, at random."""
+        """Replace each of the column's labels by its hash, modulo `buckets`."""
 
     @abstractmethod
     def _fetch(self, query: Any) -> Table: ...
@@ -104,7 +104,7 @@ class _Spark(Engine):
         return nw.from_native(numbered.select(*picks))
 
     def _scalar(self, numbered: Any, place: int) -> Any:
-        """The column; or, of a Spark ML classifier's vectors, the entry for the class labelled 1."""
+        """Return the column or, of a Spark ML classifier's vectors, the entry for the class labelled 1."""
         column = numbered[place]
         if numbered.dtypes[place][1] != "vector":
             return column
@@ -149,7 +149,7 @@ def engine_of(data: Any) -> Engine | None:
 
 
 def _as_literals(columns: Table) -> str:
-    """A DuckDB query for a table. It parses one string of numbers sooner than a list of them."""
+    """Write a DuckDB query for a table. It parses one string of numbers sooner than a list of them."""
 
     def as_list(values: Array) -> str:
         if sql_type := {"b": "BOOLEAN", "i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE"}.get(values.dtype.kind):

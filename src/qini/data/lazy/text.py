@@ -1,11 +1,11 @@
 """The rules of `cells` and `notation`, as expressions for a column of text in an engine."""
 
 from collections.abc import Callable, Mapping
-from typing import Any
 
 import narwhals as nw
 from narwhals import Expr
 
+from qini.core.arrays import Array
 from qini.data import notation
 from qini.data.cells import MISSING_WORDS, NULLS, PADDING
 from qini.data.columns import Origin
@@ -15,13 +15,13 @@ _ESCAPES = {ord(sign): f"\\{sign}" for sign in "\\.?"}
 
 
 def trimmed(column: Expr) -> Expr:
-    """Null where it is missing in any role."""
+    """Trim the text, and make it null where it is missing in any role."""
     text = column.cast(nw.String).str.replace_all(f"^[{PADDING}]+|[{PADDING}]+$", "")
     return nw.when(~_is_among(text, NULLS)).then(text)
 
 
 def of_moment(column: Expr) -> Expr:
-    """As `cells.as_name`: without a fraction of zero, or the time of midnight."""
+    """Write a moment as `cells.as_name` does: without a fraction of zero, or the time of midnight."""
     whole = column.cast(nw.String).str.replace_all("[.]0+$", "")
     return whole.str.replace_all(" 00:00:00$", "")
 
@@ -35,7 +35,7 @@ def is_missing_word(text: Expr) -> Expr:
 
 
 def as_number(text: Expr, mark: str) -> Expr:
-    """As `notation.as_number`."""
+    """Read text as `notation.as_number` does."""
     digits = nw.when(spells(text, notation.NUMBER[mark])).then(text)
     for trimming in notation.TRIMMINGS[mark]:
         digits = digits.str.replace_all(trimming, "")
@@ -45,9 +45,9 @@ def as_number(text: Expr, mark: str) -> Expr:
 
 
 def settle_mark(
-    frame: Frame, names: Mapping[str, str], fetch: Callable[[Frame], Mapping[str, Any]], origin: Origin
+    frame: Frame, names: Mapping[str, str], fetch: Callable[[Frame], Mapping[str, Array]], origin: Origin
 ) -> str:
-    """The decimal mark of the trimmed columns that key `names`. Mixed units are refused.
+    """Return the decimal mark of the trimmed columns that key `names`. Mixed units are refused.
 
     One pass finds an example of each kind of number, and those go through the checks of text in memory.
     """
@@ -83,5 +83,5 @@ def settle_mark(
 
 
 def _is_among(text: Expr, words: frozenset[str]) -> Expr:
-    """DuckDB makes a join of a long IN, after which rows can come in any order."""
+    """Match by a pattern. DuckDB makes a join of a long IN, after which rows can come in any order."""
     return spells(text, "|".join(word.translate(_ESCAPES) for word in sorted(words)))
