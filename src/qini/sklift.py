@@ -6,12 +6,13 @@ here with the same type of error.
 """
 
 import warnings
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from qini import uplift as _uplift
-from qini.core.arrays import Floats
+from qini.core.arrays import Floats, Ints
 from qini.core.errors import InputError, UndefinedWarning
 from qini.core.tally import SortOrder, Tally, rows_of
 from qini.data.columns import Column
@@ -49,7 +50,7 @@ def qini_curve(y_true: Any, uplift: Any, treatment: Any) -> tuple[Floats, Floats
 
 def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
-    y, t = rows.y, rows.arm == 1
+    y, t = rows.y == 1, rows.arm == 1
     controls_first = np.count_nonzero(y & ~t) > np.count_nonzero(~y & t)
     tally = SortOrder.of(np.int8(2) * (y == t) + (y if controls_first else t)).tally(rows)
     return tally.x.astype(int), UPLIFT.height(tally)
@@ -58,7 +59,7 @@ def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Floats, Floats]:
 def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
     _check_flags(TypeError, negative_effect=negative_effect)
-    tally = SortOrder.of(rows.y * np.where(rows.arm, np.int8(1), np.int8(-1))).tally(rows)
+    tally = SortOrder.of(rows.y * np.where(rows.arm == 1, np.int8(1), np.int8(-1))).tally(rows)
     x, y = tally.x.astype(int), QINI.height(tally)
     return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
 
@@ -89,7 +90,7 @@ def uplift_at_k(y_true: Any, uplift: Any, treatment: Any, strategy: str, k: floa
 def response_rate_by_percentile(
     y_true: Any, uplift: Any, treatment: Any, group: str, strategy: str = "overall", bins: int = 10
 ) -> tuple[Floats, Floats, Floats]:
-    """Each bin's rate, its variance, and the group's rows in it: fractional where ties are cut."""
+    """Return each bin's rate, its variance, and the group's rows in it: fractional where ties are cut."""
     check_choice("group", group, ["treatment", "control"])
     return _bins(y_true, uplift, treatment, strategy, bins)[group == "treatment"]
 
@@ -111,13 +112,13 @@ def uplift_by_percentile(
     total: bool = False,
     string_percentiles: bool = True,
 ) -> Any:
-    """A pandas data frame."""
+    """Return a pandas data frame of each bin's sizes, rates and uplift."""
     import pandas as pd
 
     _check_flags(InputError, std=std, total=total, string_percentiles=string_percentiles)
     figures: Floats = np.array(_bins(y_true, uplift, treatment, strategy, bins))
     stops = [round(stop * 100 / bins) for stop in range(1, bins + 1)]
-    labels: list[Any] = (
+    labels: Sequence[str | int] = (
         [f"{a}-{b}" for a, b in zip([0, *stops], stops, strict=False)] if string_percentiles else stops
     )
     if total:
@@ -165,7 +166,7 @@ def average_squared_deviation(
 ) -> float:
     samples = (y_true_train, uplift_train, treatment_train), (y_true_val, uplift_val, treatment_val)
     first, second = (
-        treated[0] - control[0] for control, treated in (_bins(*own, strategy, bins) for own in samples)
+        treated[0] - control[0] for control, treated in (_bins(*sample, strategy, bins) for sample in samples)
     )
     return float(np.nanmean((first - second) ** 2))  # Bins that lack an arm are skipped.
 
@@ -180,7 +181,7 @@ def max_prof_uplift(
     c_contact: float,
     a_cost: float = 0,
 ) -> tuple[Any, Any]:
-    """Two pandas series: the share of the rows, in the order given, and the profit for each of all."""
+    """Return two pandas series: the share of the rows, in the order given, and the profit for each of all."""
     import pandas as pd
 
     check_choice("pos_outcome", pos_outcome, [0, 1])
@@ -193,7 +194,7 @@ def max_prof_uplift(
 
 
 def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
-    """A scikit-learn scorer. `treatment` is a pandas series whose index holds that of the outcomes."""
+    """Make a scikit-learn scorer. `treatment` is a pandas series whose index holds that of the outcomes."""
     import pandas as pd
     from sklearn.metrics import make_scorer
 
@@ -203,7 +204,7 @@ def make_uplift_scorer(metric_name: str, treatment: Any, **kwargs: Any) -> Any:
     return make_scorer(_score, metric_name=metric_name, treatment_value=treatment, **kwargs)
 
 
-_SCORED: dict[str, Any] = {
+_SCORED: dict[str, Callable[..., float]] = {
     metric.__name__: metric
     for metric in (uplift_auc_score, qini_auc_score, uplift_at_k, weighted_average_uplift)
 }
@@ -214,7 +215,7 @@ def _score(y_true: Any, uplift: Any, metric_name: str, treatment_value: Any, **k
 
 
 def _by_position(*columns: Any) -> list[Any]:
-    """scikit-uplift pays no heed to pandas indexes, and programs written for it rely on that."""
+    """Drop pandas indexes. scikit-uplift pays no heed to them, and programs written for it rely on that."""
     return [column.to_numpy() if hasattr(column, "iloc") else column for column in columns]
 
 
@@ -254,13 +255,13 @@ def _tally(experiment: Experiment[Floats]) -> Tally:
 
 
 def _arms(y_true: Any, uplift: Any, treatment: Any, strategy: str) -> list[tuple[Tally, Floats]]:
-    """For each arm: the tally, and the count of rows along which it is cut."""
+    """Return, for each arm, the tally and the count of rows along which it is divided."""
     check_choice("strategy", strategy, ["overall", "by_group"])
     tally = _tally(_experiment(*_columns(y_true, uplift, treatment)))
     return [(tally, tally.x if strategy == "overall" else tally.by_arm("n")[arm]) for arm in range(2)]
 
 
-def _rates(tally: Tally, axis: Floats, arm: int, cuts: Floats) -> tuple[Floats, Floats, Floats]:
+def _rates(tally: Tally, axis: Floats, arm: int, cuts: Ints) -> tuple[Floats, Floats, Floats]:
     running = np.array([np.interp(cuts, axis, tally.sums[kind, arm]) for kind in range(2)])
     sizes, responses = running[:, 1:] - running[:, :-1]
     if not sizes.all():

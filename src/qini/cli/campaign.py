@@ -12,15 +12,15 @@ from qini.cli.options import Command, column, drop_missing_option, out_option, r
 from qini.cli.output import shows_a_result, shows_words, working
 from qini.core.errors import InputError
 from qini.core.results import Result
-from qini.data.drafts import replacing
-from qini.data.file import File
+from qini.data import File
+from qini.data.drafts import atomic_write
 from qini.render.blocks import printable
 from qini.render.numbers import percent
 from qini.uplift.assignment import Request, apply_decision
 
 
 def _amount(text: str) -> float | str:
-    """A number, or else the name of a column."""
+    """Return a number, or else the name of a column."""
     try:
         return float(text)
     except ValueError:
@@ -28,8 +28,8 @@ def _amount(text: str) -> float | str:
 
 
 @click.command()
-@column("--outcome", required=True, help="0/1, or an amount. More is better.")
-@column("--treatment", required=True, help="Which arm each person was in.")
+@column("--outcome", required=True)
+@column("--treatment", required=True)
 @option("--control", metavar="LABEL", required=True, help="The arm that got no offer.")
 @option(
     "--offer",
@@ -42,8 +42,8 @@ def _amount(text: str) -> float | str:
 @option("--value", default="1", help="Of one unit of the outcome: a number or column.  [default: 1]")
 @option("--budget", type=float, multiple=True, help="A total to spend. Repeat.  [default: ten steps]")
 @option("--audience", type=float, help="People the campaign could reach.  [default: the rows]")
-@column("--weight", help="Sampling weights.")
-@column("--cluster", help="The units that were assigned whole, such as households.")
+@column("--weight")
+@column("--cluster")
 @option(
     "--propensity", nargs=2, multiple=True, metavar="LABEL CHANCE", help="For every arm: a number or column."
 )
@@ -52,13 +52,19 @@ def _amount(text: str) -> float | str:
 @reads_a_file
 @shows_a_result
 def offers(
-    file: File, offer: Any, value: str, budget: Any, propensity: Any, mu: Any, **options: Any
+    file: File,
+    offer: tuple[tuple[str, str, str], ...],
+    value: str,
+    budget: tuple[float, ...],
+    propensity: tuple[tuple[str, str], ...],
+    mu: tuple[tuple[str, str], ...],
+    **options: Any,
 ) -> Result:
     """Say how much to spend on which of several treatments."""
     options |= {
         "scores": {label: score for label, score, _ in offer},
         "costs": {label: _amount(cost) for label, _, cost in offer},
-        "propensity": {label: _amount(chance) for label, chance in propensity} or None,
+        "propensity": {label: _amount(given) for label, given in propensity} or None,
     }
     if len(options["scores"]) < len(offer):
         raise InputError("Two --offer options name the same arm. Give each once.")
@@ -87,7 +93,7 @@ def plan(expected: float, **options: Any) -> Result:
 
 
 def follows_a_decision(command: Command) -> Command:
-    """Gives the command the options that `list` and `score` share, named as in a `Request`."""
+    """Give the command the options that `list` and `score` share, named as in a `Request`."""
     options = [
         option(
             "--seed", type=int, default=0, show_default=True, help="Of the lot among those at the threshold."
@@ -104,7 +110,7 @@ def follows_a_decision(command: Command) -> Command:
 @click.command("list")
 @option("--report", metavar="FILE", required=True, help="What `uplift --json` or `offers --json` printed.")
 @out_option
-@column("--id", help="Identifies each person.  [default: the row's number]")
+@column("--id")
 @option("--budget", type=float, help="For offers: which of the report's budgets.  [default: the largest]")
 @option("--whole-budget", is_flag=True, help="For offers: spend all of it, even where that should lose.")
 @follows_a_decision
@@ -115,7 +121,7 @@ def write_list(file: File, report: str, out: str, **options: Any) -> None:
     It follows the report's action, which is the best bet whether or not that is proven.
     """
     request = Request(**options)
-    with working(), replacing(out, str(file.path), report) as draft:
+    with working(), atomic_write(out, str(file.path), report) as draft:
         assignment = apply_decision(read_report(report), file, request)
         assigned, id = assignment.assigned, request.id
         chosen = np.flatnonzero(assigned)

@@ -4,14 +4,19 @@ import math
 import os
 from collections.abc import Iterator
 from dataclasses import dataclass, fields, is_dataclass, replace
-from typing import Any
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from qini.core.arrays import Array, Floats
-from qini.core.version import __version__
+from qini.core import __version__
+from qini.core.arrays import Floats, Numbers
 
-FORMAT = 2  # of the JSON
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+
+ALPHA = 0.05  # This is the level of every test.
+FORMAT = 2  # This is the version of the JSON.
 PICTURE_SHARES = np.linspace(0, 1, 201)
 _TOO_LARGE = "it is too large for a floating-point number"
 
@@ -36,12 +41,12 @@ class Estimate:
 
     @classmethod
     def bare(cls, value: float, se: float | None = None) -> "Estimate":
-        """Without an interval."""
+        """Make an estimate that has no interval."""
         return cls(value, se, None, None) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
 
     @classmethod
     def exact(cls, value: float) -> "Estimate":
-        """A figure that has no sampling error."""
+        """Return a figure that has no sampling error."""
         return cls(value, 0.0, value, value) if math.isfinite(value) else cls.undefined(_TOO_LARGE)
 
     @property
@@ -52,7 +57,7 @@ class Estimate:
         return Estimate(self.value, self.se, None, None, self.reason)
 
     def times(self, factor: float, *, plus: float = 0.0) -> "Estimate":
-        """In other units. `factor` is positive."""
+        """Return the estimate in other units. `factor` is positive."""
         value = self.value * factor + plus
         low, high = (None if end is None else end * factor + plus for end in (self.low, self.high))
         if self.reason is None and not math.isfinite((high or value) - (low or value)):
@@ -64,7 +69,7 @@ class Estimate:
         return replace(self, value=-self.value, low=low, high=high)
 
     def within(self, least: float, most: float) -> "Estimate":
-        """With the interval cut to the values that are possible."""
+        """Clip the interval to the values that are possible."""
         if self.low is None or self.high is None or least <= self.low <= self.high <= most:
             return self
         return replace(
@@ -72,7 +77,7 @@ class Estimate:
         )
 
     def covering(self, low: float, high: float) -> "Estimate":
-        """With the interval stretched, if need be, to these values."""
+        """Stretch the interval, if need be, to these values."""
         if self.low is None or self.high is None:
             return self
         return replace(self, low=min(self.low, low), high=max(self.high, high))
@@ -95,8 +100,13 @@ class Comparison:
     difference: Estimate
     p_value: float
 
+    @property
+    def is_significant(self) -> bool:
+        """Whether the two are shown to differ."""
+        return self.p_value < ALPHA
+
     def seen_from(self, name: str) -> "Comparison":
-        """The same comparison with `name` as `a`."""
+        """Return the same comparison with `name` as `a`."""
         return self if name == self.a else Comparison(self.b, self.a, self.difference.negated(), self.p_value)
 
 
@@ -113,7 +123,7 @@ class Binned:
         return cls(bins, error, error / figure.se if figure.se else None)
 
     def severity(self) -> tuple[float, float]:
-        """A key that is greatest for the one that matters most."""
+        """Return a key that is greatest for the one that matters most."""
         return self.error_over_se or 0, self.error
 
 
@@ -124,19 +134,19 @@ class Curve:
     name: str
     x: Floats
     y: Floats
-    thresholds: Array  # the score or value of the group that ends at each point after the origin
-    gini: float | None = None  # of a Lorenz curve
+    thresholds: Numbers  # This is the score or value of the group that ends at each point after the origin.
+    gini: float | None = None  # Only a Lorenz curve has one.
 
     def __iter__(self) -> Iterator[Floats]:
         return iter((self.x, self.y))
 
     @classmethod
     def sampled(cls, name: str, x: Floats, y: Floats) -> "Curve":
-        """At enough points for a picture, given shares from 0 to 1. It has no thresholds."""
+        """Interpolate at enough points for a picture, given shares from 0 to 1. There are no thresholds."""
         return cls(name, PICTURE_SHARES.copy(), np.interp(PICTURE_SHARES, x, y), np.empty(0))
 
-    def plot(self, ax: Any = None) -> Any:
-        """Draws on matplotlib axes, new ones by default, and returns them."""
+    def plot(self, ax: "Axes | None" = None) -> "Axes":
+        """Draw on matplotlib axes, new ones by default, and return them."""
         return _views().plot(self, ax)
 
     def to_pandas(self) -> Any:
@@ -157,22 +167,22 @@ class Result:
     version: str = __version__
 
     def to_dict(self) -> dict[str, Any]:
-        """What the command prints with `--json`."""
+        """Return what the command prints with `--json`."""
         return plain(self)
 
-    def plot(self, ax: Any = None, *, kind: str | None = None) -> Any:
-        """Draws the main picture, or that `kind`, on matplotlib axes (by default new), and returns them.
+    def plot(self, ax: "Axes | str | None" = None, *, kind: str | None = None) -> "Axes":
+        """Draw the main picture, or that `kind`, on matplotlib axes (by default new), and return them.
 
         `plot("qini")` is short for `plot(kind="qini")`.
         """
         return _views().plot(self, ax, kind)
 
     def to_html(self, path: str | os.PathLike[str] | None = None) -> str:
-        """One offline page, which is also written to `path` if that is given."""
+        """Return one offline page, which is also written to `path` if that is given."""
         return _views().to_html(self, path)
 
     def to_pandas(self, table: str | None = None) -> Any:
-        """The main table, or the one named."""
+        """Return the main table, or the one named."""
         return _views().to_pandas(self, table)
 
     def to_polars(self, table: str | None = None) -> Any:
@@ -187,20 +197,23 @@ class Result:
         return describe(self)
 
 
-def _views() -> Any:
+def _views() -> ModuleType:
     from qini.render import views
 
     return views
 
 
-def plain(result: Any) -> Any:
-    """A result as the dicts, lists, text and numbers of JSON. Fields without `repr` are for pictures."""
+def plain(result: object) -> Any:
+    """Return a result as the dicts, lists, text and numbers of JSON.
+
+    Fields without `repr` are for pictures.
+    """
     if isinstance(result, Estimate):
         return result.to_dict()
     if isinstance(result, Curve):
         return {"x": result.x.tolist(), "y": result.y.tolist()}
     if is_dataclass(result):
-        return {own.name: plain(getattr(result, own.name)) for own in fields(result) if own.repr}
+        return {field.name: plain(getattr(result, field.name)) for field in fields(result) if field.repr}
     if isinstance(result, dict):
         return {key: plain(item) for key, item in result.items()}
     if isinstance(result, list):

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, Floats, Mask, extent
+from qini.core.arrays import Array, Floats, Ints, Mask, Numbers, extent
 from qini.core.errors import InputError
 from qini.core.sort import ends_of_ties, number_values
 from qini.data.cells import MISSING_WORDS, NULLS, Label, are_numbers_with_gaps, as_label, as_name, with_flags
@@ -21,7 +21,7 @@ from qini.data.roles import MAX_AMOUNT, MIN_AMOUNT, role_of
 _READY = set(map(np.dtype, (bool, int, float, np.int32, np.float32)))
 
 
-def show_labels(spellings: dict[Label, Any]) -> str:
+def show_labels(spellings: dict[Label, object]) -> str:
     first = nsmallest(6, map(repr, spellings.values()), key=_numbers_first)
     return ", ".join(first + ["..."] * (len(spellings) > 6))
 
@@ -37,26 +37,27 @@ class Origin:
 
     decimal: str | None = None
     dates: str | None = None
-    trusts_points: bool = True  # whether a bare 1.234 has a decimal point, unless another number denies it
-    line_of: Callable[[int], int] | None = None  # from a row's place
-    empty_rows: int = 0  # that stood between the others
+    # This says whether a bare 1.234 has a decimal point, unless another number denies it.
+    trusts_points: bool = True
+    line_of: Callable[[int], int] | None = None  # It finds a row's line from its place.
+    empty_rows: int = 0  # These stood between the other rows.
     guessed_encoding: str | None = None
-    sql_type: str | None = None  # in which the column was stored
-    value_labels: Mapping[Any, str] | None = None  # the names of its codes
+    sql_type: str | None = None  # The column was stored in this type.
+    value_labels: Mapping[object, str] | None = None  # These name the column's codes.
 
 
 @dataclass(frozen=True)
 class Column:
-    name: str  # as errors call it
-    values: Array  # numbers, or else places in `items`
-    items: list[Any] | None = None  # the distinct entries of a column that is not numeric
-    source_rows: Array | None = None  # where each row stood before some were left out
-    index: Any = None  # of a pandas column
-    verbatim: bool = False  # whether text is to be taken as it stands, but for padding
+    name: str  # Errors call it this.
+    values: Numbers  # These are numbers, or else places in `items`.
+    items: list[Any] | None = None  # These are the distinct entries of a column that is not numeric.
+    source_rows: Ints | None = None  # This is where each row stood before some were left out.
+    index: Any = None  # Only a pandas column has one.
+    verbatim: bool = False  # This says whether text is to be taken as it stands, but for padding.
     origin: Origin = Origin()
     role: str = ""
     # From an engine each entry is a kind of row: there are `counts` of them, from `values` up to `greatest`.
-    counts: Array | None = None
+    counts: Ints | None = None
     greatest: Floats | None = None
 
     @classmethod
@@ -80,7 +81,7 @@ class Column:
         return cls.of(name or role, given, verbatim=role_of(role).holds == "names", role=role)
 
     def having(self, **facts: Any) -> "Column":
-        """With these fields of its `origin`."""
+        """Return the column with these fields of its `origin` changed."""
         return replace(self, origin=replace(self.origin, **facts))
 
     def __len__(self) -> int:
@@ -100,9 +101,10 @@ class Column:
     def names(self) -> list[Label]:
         """Each item as a name, or NaN if it is missing."""
         items = self.items or []
+        names: Sequence[Label]
         # There may be one for each row, so text that needs only trimming is spared a Python call each.
         if set(map(type, items)) != {str} or not NULLS.isdisjoint(names := list(map(str.strip, items))):
-            names = list(map(as_name, items))  # type: ignore[arg-type]
+            names = list(map(as_name, items))
         if are_numbers_with_gaps(names):
             return [math.nan if str(name).lower() in MISSING_WORDS else name for name in names]
         return list(names)
@@ -119,7 +121,7 @@ class Column:
         return any(map(str.isdigit, "".join(words))) or (doubts_points and bool(self.items))
 
     def written_numbers(self) -> list[str]:
-        """The items that are text and spell a number. Typed numbers are never read again."""
+        """Return the items that are text and spell a number. Typed numbers are never read again."""
         from qini.data.notation import is_number
 
         return [
@@ -127,7 +129,7 @@ class Column:
         ]
 
     def words(self) -> list[bool]:
-        """For each item: whether it is neither missing nor a number, however that is written."""
+        """Tell of each item whether it is neither missing nor a number, however that is written."""
         are_text = [isinstance(label, str) for label in self.labels]
         if not any(are_text) or not self.has_formatted_numbers:
             return are_text
@@ -144,7 +146,7 @@ class Column:
         numbers = {text: text if (number := as_number(text, mark)) is None else number for text in texts}
         pairs = zip(self.items or (), self._plain_labels, strict=True)
         return with_flags(
-            [numbers.get(item.strip(), own) if isinstance(item, str) else own for item, own in pairs]
+            [numbers.get(item.strip(), label) if isinstance(item, str) else label for item, label in pairs]
         )
 
     @cached_property
@@ -154,70 +156,72 @@ class Column:
         return float(least), float(most if self.greatest is None else self.highs.max())
 
     @property
-    def highs(self) -> Floats:
+    def highs(self) -> Numbers:
         """The greatest number of each entry."""
         return self.values if self.greatest is None else np.fmax(self.values, self.greatest)
 
-    def take(self, keep: Array) -> "Column":
-        source_rows = np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep]
-        counts, greatest = (None if part is None else part[keep] for part in (self.counts, self.greatest))
+    def take(self, keep: Mask) -> "Column":
         return replace(
-            self, values=self.values[keep], source_rows=source_rows, counts=counts, greatest=greatest
+            self,
+            values=self.values[keep],
+            source_rows=np.flatnonzero(keep) if self.source_rows is None else self.source_rows[keep],
+            counts=None if self.counts is None else self.counts[keep],
+            greatest=None if self.greatest is None else self.greatest[keep],
         )
 
-    def count(self, rows: Array | None = None) -> int:
-        """Of all rows, or of those under a mask."""
+    def count(self, rows: Mask | None = None) -> int:
+        """Count all rows, or those under a mask."""
         if self.counts is not None:
             return int((self.counts if rows is None else self.counts[rows]).sum())
         return len(self) if rows is None else int(np.count_nonzero(rows))
 
-    def missing(self) -> Array | None:
-        """A mask of the missing values, or None if there are none."""
+    def missing(self) -> Mask | None:
+        """Return a mask of the missing values, or None if there are none."""
         if self.items is not None:
             lacking = [label != label for label in self.labels]
             return mask if any(lacking) and (mask := np.array(lacking)[self.values]).any() else None
         return np.isnan(self.values) if self.values.dtype.kind == "f" and math.isnan(self.extent[0]) else None
 
     def coded(self) -> "Column":
-        """The same column, held as places in a list of its distinct entries, all of which occur."""
+        """Return the same column, held as places in a list of its distinct entries, all of which occur."""
         if self.items is not None and self.source_rows is None:
             return self
         distinct, places = number_values(self.values)
         items = distinct.tolist() if self.items is None else [self.items[place] for place in distinct]
         return replace(self, values=places, items=items)
 
-    def entries(self, rows: Array | slice = slice(None)) -> Array:
-        """As they were given."""
+    def entries(self, rows: Ints | slice = slice(None)) -> Array:
+        """Return these rows' entries as they were given."""
         values = self.values[rows]
         return values if self.items is None else np.fromiter(self.items, object, len(self.items)).take(values)
 
-    def spellings(self) -> dict[Label, Any]:
-        """Of a coded column: each label, as it was written."""
+    def spellings(self) -> dict[Label, object]:
+        """Return how each label of a coded column was written."""
         return dict(zip(self.labels, self.items or (), strict=True))
 
     def label_of(self, wanted: object) -> Label:
-        """Of a coded column: the label of the arm or class that a user names."""
+        """Return a coded column's label for the arm or class that a user names."""
         plain = as_label(wanted)
         return self.labels[self._plain_labels.index(plain)] if plain in self._plain_labels else plain
 
     def by_value_labels(self, *wanted: object) -> "Column":
-        """With a statistics package's names in place of its codes, unless one of `wanted` is just a code."""
+        """Put a statistics package's names in place of its codes, unless one of `wanted` is just a code."""
         if not (names := self.origin.value_labels):
             return self
-        if {as_label(own) for own in wanted if own is not None} - set(map(as_label, names.values())):
+        if {as_label(name) for name in wanted if name is not None} - set(map(as_label, names.values())):
             return self
         column = self.coded().having(value_labels=None)
         return replace(column, items=[names.get(item, item) for item in column.items or ()])
 
-    def rows_labelled(self, *wanted: Label) -> Array:
-        """Of a coded column: a mask."""
+    def rows_labelled(self, *wanted: Label) -> Mask:
+        """Return a mask of a coded column's rows that have one of these labels."""
         marks = [label in wanted for label in self.labels]
         return (
             self.values == marks.index(True) if marks.count(True) == 1 else np.array(marks).take(self.values)
         )
 
-    def categories(self) -> tuple[list[str], Array]:
-        """The distinct labels in order, as text, and each row's place among them."""
+    def categories(self) -> tuple[list[str], Ints]:
+        """Return the distinct labels in order, as text, and each row's place among them."""
         column = self.coded()
         if self.items is None:
             return [str(as_name(item)) for item in column.items or ()], column.values
@@ -225,8 +229,8 @@ class Column:
         places = {name: place for place, name in enumerate(names)}
         return names, np.array([places[str(label)] for label in column.labels]).take(column.values)
 
-    def codes(self) -> Array:
-        """A number for each distinct label, from 0 without gaps, that does not depend on row order."""
+    def codes(self) -> Ints:
+        """Return a number for each distinct label, from 0 without gaps, that does not depend on row order."""
         if self.items is None:
             return number_values(self.values)[1]
         # No dict of names: there may be one for each row, and hashing them all is slower.
@@ -237,7 +241,7 @@ class Column:
         return number_values(-places.take(self.values))[1]
 
     def as_integers(self) -> "Column":
-        """The same column, held as integers if that is all that its labels spell."""
+        """Return the same column, held as integers if that is all that its labels spell."""
         with suppress(OverflowError, ValueError):
             integers = [int(label) for label in self.labels]
             if integers and list(map(str, integers)) == self.labels:
@@ -245,7 +249,7 @@ class Column:
         return self
 
     def has_repeats(self) -> bool:
-        """Of a column that no row has left."""
+        """Tell whether any label occurs twice. No row may have left the column."""
         if self.items is not None and len(self.items) < len(self):
             return True
         # Sorting hashes is several times quicker than filling a set, which then settles only the rare tie.
@@ -311,11 +315,11 @@ class Column:
         mark = "comma" if self.origin.decimal == "," else "point"
         return self.error(rows, f"text such as {example!r}", f"Write a number there, with a decimal {mark}")
 
-    def as_flags(self) -> Array | None:
-        """The column as booleans, if it holds no numbers but 0 and 1."""
+    def as_flags(self) -> Mask | None:
+        """Return the column as booleans, if it holds no numbers but 0 and 1."""
         if self.values.dtype == bool:
             return self.values
-        if self.items is None and self.values.dtype == np.int64:  # unsigned, a negative number is large
+        if self.items is None and self.values.dtype == np.int64:  # Read as unsigned, a negative is large.
             unsigned = self.values.view(np.uint64)
             return self.values.astype(bool) if unsigned[unsigned.argmax()] <= 1 else None
         if self.items is not None or not 0 <= self.extent[0] <= self.extent[1] <= 1:
@@ -323,11 +327,11 @@ class Column:
         flags = self.values != 0
         return flags if self.values.dtype.kind != "f" or (flags == self.values).all() else None
 
-    def error(self, rows: Array, found: str, way_out: str) -> InputError:
+    def error(self, rows: Mask, found: str, way_out: str) -> InputError:
         first = int(rows.argmax() if self.source_rows is None else self.source_rows[rows.argmax()]) + 1
         count = self.count(rows)
         where = f"row {first:,}" if count == 1 else f"{count:,} rows, first in row {first:,}"
-        if self.counts is not None:  # an engine's rows have no order
+        if self.counts is not None:  # An engine's rows have no order.
             where = "1 row" if count == 1 else f"{count:,} rows"
         elif self.origin.line_of is not None:
             where += f" (line {self.origin.line_of(first - 1):,})"
@@ -335,14 +339,15 @@ class Column:
 
 
 def sharing_a_mark(columns: Sequence[Column], are_numbers: Sequence[bool]) -> list[Column]:
-    """The columns of one table, each told the decimal mark that those of numbers show between them."""
-    numeric = [own for own, is_number in zip(columns, are_numbers, strict=True) if is_number]
+    """Return the columns of one table, each told the decimal mark that those of numbers show between them."""
+    numeric = [column for column, is_number in zip(columns, are_numbers, strict=True) if is_number]
     if not any(
-        own.origin.decimal is None and own.has_formatted_numbers and not any(own.words()) for own in numeric
+        column.origin.decimal is None and column.has_formatted_numbers and not any(column.words())
+        for column in numeric
     ):
         return list(columns)
     from qini.data.notation import decimal_mark
 
-    texts = {own.name: own.written_numbers() for own in numeric if not any(own.words())}
+    texts = {column.name: column.written_numbers() for column in numeric if not any(column.words())}
     mark = decimal_mark(texts, columns[0].origin.trusts_points)
-    return [own.having(decimal=mark) for own in columns]
+    return [column.having(decimal=mark) for column in columns]

@@ -4,14 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from qini.core.arrays import Floats, Mask, extent
+from qini.core.arrays import Mask, Numbers, extent
 from qini.core.errors import InputError
 from qini.data.columns import Column, show_labels
 from qini.data.sample import Sample
 
 
 def events(column: Column, positive: object) -> Mask:
-    """A mask of the rows in the positive class, of at most two."""
+    """Return a mask of the rows in the positive class, of at most two."""
     if positive is None and (flags := column.as_flags()) is not None:
         return flags
     column = column.by_value_labels(positive).coded()
@@ -31,7 +31,7 @@ def events(column: Column, positive: object) -> Mask:
 
 
 def as_events(column: Column, positive: object) -> Column:
-    """The column as 1 for the positive class and 0 for the other. What is missing stays so."""
+    """Return the column as 1 for the positive class and 0 for the other. What is missing stays so."""
     missing = column.missing()
     known = np.ones(len(column), bool) if missing is None else ~missing
     values = np.full(len(column), np.nan)
@@ -42,7 +42,7 @@ def as_events(column: Column, positive: object) -> Column:
     return replace(column, values=values, items=None).having(value_labels=None)
 
 
-def events_or_amounts(column: Column, positive: object) -> Floats:
+def events_or_amounts(column: Column, positive: object) -> Numbers:
     """Return booleans, or else floats in a unit of their own."""
     if positive is not None or (any(column.words()) and len(column.coded().spellings()) <= 2):
         return events(column, positive)
@@ -51,7 +51,7 @@ def events_or_amounts(column: Column, positive: object) -> Floats:
     return numbers.rescaled()[0] if flags is None else flags
 
 
-def outcome_of_report(column: Column, positive: object) -> Floats:
+def outcome_of_report(column: Column, positive: object) -> Numbers:
     """Return booleans, or else the amounts."""
     value = events_or_amounts(column, positive)
     if value.dtype == bool:

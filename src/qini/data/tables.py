@@ -9,19 +9,18 @@ from numbers import Integral
 from typing import TYPE_CHECKING, Any
 
 from qini.core.errors import InputError
+from qini.data import File
 from qini.data.backend import Backend, Formula
 from qini.data.columns import Column, Origin, sharing_a_mark
-from qini.data.file import File
 from qini.data.memory import Memory
-from qini.data.names import find_columns, title
 from qini.data.outcomes import as_events
-from qini.data.roles import role_of
+from qini.data.roles import find_columns, role_of, title
 from qini.data.sample import Sample
 
 if TYPE_CHECKING:
     from qini.data.lazy.engine import Engine
 
-MOST_COLUMNS = 100  # of scores or values: every pair is compared, so the work grows with the square
+MAX_COLUMNS = 100  # Every pair of scores or values is compared, so the work grows with the square.
 
 _NEEDS_ROWS = "Offers, assignment, trees, exposures and grouped tables need the rows in memory."
 # No column can be two of these.
@@ -32,13 +31,13 @@ class Several(list[str]):
     """The names for a role that takes more than one column."""
 
 
-def listed(option: str, names: str | Iterable[str], fewest: int = 1) -> Several:
-    """One name or several."""
+def listed(option: str, names: str | Iterable[str], minimum: int = 1) -> Several:
+    """Check one name or several, and return them as a list."""
     several = Several(names if isinstance(names, Iterable) and not isinstance(names, str) else [names])
     if any(isinstance(name, float) for name in several[:1]):
         raise InputError(f"{option} takes the names of columns of data, not their values.")
-    if not fewest <= len(several) <= MOST_COLUMNS:
-        raise InputError(f"{option} names {len(several):,} columns. Give from {fewest} to {MOST_COLUMNS}.")
+    if not minimum <= len(several) <= MAX_COLUMNS:
+        raise InputError(f"{option} names {len(several):,} columns. Give from {minimum} to {MAX_COLUMNS}.")
     return several
 
 
@@ -50,7 +49,7 @@ def _nothing(_: object) -> list[Any]:
 
 
 def read_roles(data: Any, positive: object = None, **roles: str | list[str] | None) -> dict[str, Any]:
-    """The columns named for each role, by their titles, in order."""
+    """Return the columns named for each role, by their titles, in order."""
     with load(data, roles, engines=False, positive=positive) as (given, _):
         return given
 
@@ -71,8 +70,8 @@ def load(
     If `roles` has the key "id" but no column for it, people are known by their place, so that even an empty
     row is one. Where `positive` names one of the outcome's two labels, the outcome comes as 1 and 0.
 
-    The rest is what an engine must know before its first pass: the numeric roles that hold `labels` this time,
-    the `keys` that rows will be ranked by, and the `totals` that will be asked for before any tally.
+    The rest is what an engine must know before its first pass: the numeric roles that hold `labels` this
+    time, the `keys` that rows will be ranked by, and the `totals` that will be asked for before any tally.
     """
     named = _named(roles)
     names = [name for _, name in named]
@@ -145,7 +144,7 @@ def _engine_of(data: Any) -> "Engine | None":
 
 
 def frame_column(frame: Any, place: int) -> Any:
-    """Of a Narwhals frame. Polars would take a name such as ^x$ for a pattern."""
+    """Return a Narwhals frame's column by place. Polars would take a name such as ^x$ for a pattern."""
     if frame.implementation.is_polars():
         return frame.to_native().to_series(place)
     return frame.get_column(frame.columns[place]).to_native()

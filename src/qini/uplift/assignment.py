@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Array, Ints, Mask, Numbers
 from qini.core.errors import InputError
 from qini.core.results import FORMAT, Result
-from qini.data.offers import Menu, menu_roles
+from qini.data.offers import OfferTable, offer_roles
 from qini.data.options import check_whole
 from qini.data.sample import Sample
 from qini.data.tables import read_roles
@@ -34,8 +34,8 @@ class Request:
 @dataclass(frozen=True)
 class Assignment:
     assigned: Array
-    sample: Sample  # the columns that were read
-    planned_share: float | None  # that the same threshold took in the experiment, if one was used
+    sample: Sample  # It holds the columns that were read.
+    planned_share: float | None  # The same threshold, if one was used, took this share in the experiment.
 
 
 def assign(
@@ -50,7 +50,7 @@ def assign(
     whole_budget: bool = False,
     allow_shift: bool = False,
 ) -> Array:
-    """For each row of `data`: whether to treat it or, by a report on offers, its offer ("" for none).
+    """Say of each row of `data` whether to treat it or, by a report on offers, its offer ("" for none).
 
     It follows the report's action, which is the best bet whether or not that is proven.
 
@@ -116,27 +116,30 @@ def _stored(report: object) -> Mapping[str, Any]:
 
 
 def _one_treatment(policy: Policy, any_score: str, data: Any, request: Request) -> Assignment:
-    """`any_score` names a column by which to count the rows, should no other be needed."""
+    """Apply a policy. `any_score` names a column by which to count the rows, should no other be needed."""
     if request.budget is not None or request.whole_budget:
         raise InputError("budget and whole_budget go with a report on several offers. Leave them out.")
-    cut = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
-    if cut.model is None or cut.threshold is None:
+    cutoff = policy.cut_off(best_plan=request.best_plan, proven_only=request.proven_only)
+    if cutoff.model is None or cutoff.threshold is None:
         sample = Sample.checked(read_roles(data, score=None if request.id else any_score, id=request.id))
-        return Assignment(np.full(sample.count(), cut.share == 1), sample, None)
+        return Assignment(np.full(sample.count(), cutoff.share == 1), sample, None)
 
-    sample = Sample.checked(read_roles(data, score=cut.model, id=request.id))
+    sample = Sample.checked(read_roles(data, score=cutoff.model, id=request.id))
     column = sample.required("score").numbers()
-    if not request.allow_shift and cut.model in policy.score_percentiles:
-        refuse_shift(column.name, column.values, policy.score_percentiles[cut.model])
-    score, threshold = _alike(column.values, cut.threshold)
-    part = cut.treated_at_threshold or 0.0
+    if not request.allow_shift and cutoff.model in policy.score_percentiles:
+        refuse_shift(column.name, column.values, policy.score_percentiles[cutoff.model])
+    score, threshold = _alike(column.values, cutoff.threshold)
+    part = cutoff.treated_at_threshold or 0.0
     return Assignment(
-        _above(score, threshold, part, np.arange(len(score)), sample, request.seed), sample, cut.share
+        _above(score, threshold, part, np.arange(len(score)), sample, request.seed), sample, cutoff.share
     )
 
 
-def _alike(score: Array, threshold: float) -> tuple[Array, Any]:
-    """A float32 score written as text comes back as another number, which must still tie with it."""
+def _alike(score: Numbers, threshold: float) -> tuple[Numbers, float | np.float32]:
+    """Bring the scores and the threshold to one precision.
+
+    A float32 score written as text comes back as another number, which must still tie with it.
+    """
     if score.dtype.kind != "f":
         return score, threshold
     with np.errstate(over="ignore"):
@@ -151,7 +154,7 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
     allocation = _allocation(stored, request.budget)
     if request.whole_budget and (request.best_plan or request.proven_only):
         raise InputError("whole_budget goes with neither best_plan nor proven_only. Ask for one of them.")
-    plan = allocation  # which spends the whole budget, as format 1 always did
+    plan = allocation  # This spends the whole budget, as format 1 always did.
     if stored["format"] > 1:
         chosen = which_plan(
             allocation["decision"], best_plan=request.best_plan, proven_only=request.proven_only
@@ -161,15 +164,15 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
         raise InputError("This report was stored with no verdict. Evaluate the offers again.")
 
     terms = stored["scores"], stored["costs"], stored["value"]
-    sample = Sample.checked(read_roles(data, **menu_roles(*terms), id=request.id))
+    sample = Sample.checked(read_roles(data, **offer_roles(*terms), id=request.id))
     labels = np.array(["", *stored["scores"]])
     if plan is None:
         return Assignment(labels[np.zeros(sample.count(), np.uint8)], sample, None)
     for name, known in ({} if request.allow_shift else stored.get("score_percentiles", {})).items():
         column = sample.named("score", name).numbers()
         refuse_shift(column.name, column.values, known)
-    menu = Menu.of(sample, *terms)
-    steps = Steps.of(menu.rewards, menu.costs)
+    offers = OfferTable.of(sample, *terms)
+    steps = Steps.of(offers.rewards, offers.costs)
     taken = _above(
         steps.priority, plan["threshold"], plan["taken_at_threshold"], steps.row, sample, request.seed
     )
@@ -187,7 +190,7 @@ def _offers(stored: Mapping[str, Any], data: Any, request: Request) -> Assignmen
     return Assignment(labels[offer], sample, min(sum(plan["shares"].values()), 1.0))
 
 
-def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
+def _allocation(stored: Mapping[str, Any], budget: float | None) -> Mapping[str, Any]:
     allocations = stored["allocations"]
     # Format 1 has no best bet, so its largest budget must not be spent unasked.
     if budget is None and (stored["format"] > 1 or len(allocations) == 1):
@@ -201,11 +204,13 @@ def _allocation(stored: Mapping[str, Any], budget: float | None) -> Any:
     return nearest
 
 
-def _above(key: Array, threshold: float, part: float, rows: Array, sample: Sample, seed: int) -> Array:
-    """Keys above the threshold, and `part` of those at it, by lot."""
+def _above(
+    key: Numbers, threshold: float | np.float32, part: float, rows: Ints, sample: Sample, seed: int
+) -> Mask:
+    """Return a mask of the keys above the threshold, and `part` of those at it, by lot."""
     chosen, tied = key > threshold, np.flatnonzero(key == threshold)
     if len(tied) and (ids := sample.column("id")) is not None:
-        tied = tied[np.argsort(rows[tied])]  # a row has at most one key at the threshold
+        tied = tied[np.argsort(rows[tied])]  # A row has at most one key at the threshold.
         is_tied = np.bincount(rows[tied], minlength=len(ids)) > 0
         tied = tied[np.argsort(ids.take(is_tied).coded().codes())]
     chosen[np.random.default_rng(seed).permutation(tied)[: round(part * len(tied))]] = True

@@ -12,7 +12,7 @@ from qini.core.errors import InputError
 from qini.data.files.formats import FORMATS
 from qini.data.files.relations import numbered, read_typed, sql_path, sql_text
 from qini.data.files.request import Found, Request
-from qini.data.names import fold
+from qini.data.roles import fold
 
 _NAMED_AS_PARQUET = re.compile(
     r"[^.]*|.*\.(parquet|parq|pq)(\.(gz|gzip|snappy|zstd?|lz4|br))?", re.IGNORECASE
@@ -20,11 +20,11 @@ _NAMED_AS_PARQUET = re.compile(
 _NULL_FOLDER = "__HIVE_DEFAULT_PARTITION__"
 _FILE = "qini_part"
 
-Parts = dict[Path, dict[str, str]]  # Each file, with the columns that its folders give it.
+Parts = dict[Path, dict[str, str]]  # Each file has the columns that its folders give it.
 
 
 def parts_of(path: Path) -> Parts:
-    """Of a folder or a pattern. Writers start the names of their own notes and drafts with _ or a dot."""
+    """List the files of a folder or a pattern, but for notes and drafts, which start with _ or a dot."""
     if path.is_dir():
         root, matches = path, [path]
     else:
@@ -32,7 +32,7 @@ def parts_of(path: Path) -> Parts:
         matches = list(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207
     named = {match for match in matches if match.is_file()}
     inside = {part for match in matches if match.is_dir() for part in match.rglob("*") if part.is_file()}
-    files = sorted(own for own in named | inside if not any(map(_is_hidden, own.relative_to(root).parts)))
+    files = sorted(file for file in named | inside if not any(map(_is_hidden, file.relative_to(root).parts)))
     for folder in {root, *(folder for file in files for folder in file.absolute().parents)}:
         if (
             (folder / "_delta_log").exists()
@@ -75,7 +75,7 @@ def read_parquet(database: DuckDBPyConnection, parts: Parts, request: Request) -
 
 
 def _names_as_written(database: DuckDBPyConnection, files: str, shown: list[str], source: str) -> list[str]:
-    """DuckDB renames a column whose name differs from another's only in case, as Score_1."""
+    """Undo DuckDB's renaming, as Score_1, of a column whose name differs from another's only in case."""
     if not any(
         re.sub(r"[_:]\d+$", "", name).lower() in map(str.lower, shown[:i]) for i, name in enumerate(shown)
     ):
@@ -102,11 +102,11 @@ def _names_as_written(database: DuckDBPyConnection, files: str, shown: list[str]
 
 def _from_folders(parts: Parts, key: str) -> str:
     values = {
-        str(file.absolute()): own[key]
-        for file, own in parts.items()
-        if own.get(key, _NULL_FOLDER) != _NULL_FOLDER
+        str(file.absolute()): folders[key]
+        for file, folders in parts.items()
+        if folders.get(key, _NULL_FOLDER) != _NULL_FOLDER
     }
-    files, texts = (f"[{', '.join(map(sql_text, own))}]::VARCHAR[]" for own in (values, values.values()))
+    files, texts = (f"[{', '.join(map(sql_text, items))}]::VARCHAR[]" for items in (values, values.values()))
     are_integers = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", value) for value in values.values())
     return f"list_extract({texts}, list_position({files}, {_FILE})){'::BIGINT' * are_integers}"
 

@@ -11,12 +11,11 @@ from typing import Any
 
 from duckdb import DuckDBPyRelation
 
+from qini.data import File
 from qini.data.columns import Column, Origin
-from qini.data.file import File
-from qini.data.names import find_columns, fold, title
-from qini.data.roles import role_of
+from qini.data.roles import find_columns, fold, role_of, title
 
-MOST_IN_MEMORY = 60_000_000  # values in the named columns: under 2 GB while they are measured
+MAX_IN_MEMORY = 60_000_000  # This many values in the named columns take under 2 GB to measure.
 
 
 @dataclass(frozen=True)
@@ -46,9 +45,9 @@ class Scratch:
 @dataclass(frozen=True)
 class Request:
     file: File
-    source: str  # as errors call the file
-    named: list[tuple[str, Any]]  # each role, and the name of its column
-    by_place: bool  # whether people are known by their rows' numbers
+    source: str  # Errors call the file this.
+    named: list[tuple[str, Any]]  # Each pair is a role and the name of its column.
+    by_place: bool  # This says whether people are known by their rows' numbers.
     scratch: Scratch = field(default_factory=Scratch)
 
     @cached_property
@@ -70,7 +69,7 @@ class Request:
 
     def is_too_large(self, rows: float) -> bool:
         in_memory = self.file.in_memory
-        return rows * len(self.names) > MOST_IN_MEMORY if in_memory is None else not in_memory
+        return rows * len(self.names) > MAX_IN_MEMORY if in_memory is None else not in_memory
 
     def count_in(self, header: Iterable[object]) -> int:
         return len(set(map(fold, self.names)).intersection(map(fold, header)))
