@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from qini.core.arrays import Array, blocks
+from qini.core.arrays import Array, Numbers, blocks
 from qini.core.errors import InputError
 from qini.data.cells import PLAIN_NUMBER, as_name
 from qini.data.columns import Column, Origin
@@ -29,7 +29,7 @@ def write_table(
     """
     origin = Origin() if ids is None else ids.origin
     if ids is not None and origin.guessed_encoding and not "".join(map(str, columns[0][1])).isascii():
-        example = next(own for own in columns[0][1] if not own.isascii())
+        example = next(text for text in columns[0][1] if not text.isascii())
         raise InputError(
             f"{ids.name} holds {example!r} if the file is in {origin.guessed_encoding}, which is only a "
             f"guess. Name its encoding with --encoding: {origin.guessed_encoding} if that name looks right."
@@ -46,7 +46,7 @@ def write_table(
 
 
 def _write_csv(path: Path, columns: Sequence[tuple[str, Array]]) -> int:
-    """Returns how many cells were escaped."""
+    """Write the columns, and return how many cells were escaped."""
     escaped = 0
 
     def safe(texts: list[str]) -> list[str]:
@@ -63,13 +63,13 @@ def _write_csv(path: Path, columns: Sequence[tuple[str, Array]]) -> int:
         for block in blocks(len(columns[0][1])):
             first, *others = (values[block] for _, values in columns)
             cells = [first.tolist() if first.dtype.kind in "iu" else safe(_as_text(first))]
-            cells += [own.tolist() if own.dtype.kind in "biuf" else safe(own.tolist()) for own in others]
+            cells += [part.tolist() if part.dtype.kind in "biuf" else safe(part.tolist()) for part in others]
             writer.writerows(zip(*cells, strict=True))
     return escaped
 
 
 def _as_text(ids: Array) -> list[str]:
-    return [own if type(own) is str else str(as_name(own)) for own in ids.tolist()]
+    return [item if type(item) is str else str(as_name(item)) for item in ids.tolist()]
 
 
 def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: str | None) -> None:
@@ -79,10 +79,12 @@ def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: st
     from qini.data.files import connected
 
     (id_name, ids), *others = columns
-    if id_type is None and ids.dtype.kind == "f" and (ids % 1 == 0).all() and (abs(ids) < 2**63).all():
+    if id_type is None and ids.dtype.kind == "f" and _are_whole(ids):
         id_type = "BIGINT"  # Workbooks and statistics packages hold every number as a float.
     first = pyarrow.array(ids) if ids.dtype.kind in "iu" else pyarrow.array(_as_text(ids), pyarrow.string())
-    table = pyarrow.table([first, *(pyarrow.array(own) for _, own in others)], [name for name, _ in columns])
+    table = pyarrow.table(
+        [first, *(pyarrow.array(values) for _, values in others)], [name for name, _ in columns]
+    )
     quoted = '"' + id_name.replace('"', '""') + '"'
     # DuckDB named the type when it read the identifiers, and gives it back from their text.
     typed = "*" if id_type is None else f"* REPLACE ({quoted}::{id_type} AS {quoted})"
@@ -91,6 +93,10 @@ def _write_parquet(path: Path, columns: Sequence[tuple[str, Array]], id_type: st
             database.from_arrow(table).select(typed).write_parquet(str(path), use_tmp_file=False)
     except duckdb.IOException as error:
         raise OSError(str(error).rpartition(": ")[2]) from None
+
+
+def _are_whole(ids: Numbers) -> bool:
+    return bool((ids % 1 == 0).all() and (abs(ids) < 2**63).all())
 
 
 def read_report(path: str) -> Any:

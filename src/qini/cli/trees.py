@@ -19,8 +19,8 @@ from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Result
-from qini.data.drafts import replacing
-from qini.data.file import File
+from qini.data import File
+from qini.data.drafts import atomic_write
 from qini.render.blocks import printable
 from qini.uplift.assignment import Request
 
@@ -77,7 +77,7 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
     FILE has a row for each new person, with the features that the model was fitted to.
     """
     request, assignment = Request(**options), None
-    with working(), replacing(out, str(file.path), model) as draft:
+    with working(), atomic_write(out, str(file.path), model) as draft:
         with _loading():
             from qini.trees import load
         fitted = load(model)

@@ -11,9 +11,9 @@ from qini.data.cells import Label
 from qini.data.columns import Column, show_labels
 from qini.data.sample import OTHER_ARM, TRAINING, Sample
 
-_MEANS_TREATED = {1, "treated", "treatment"}  # true and yes read as 1
+_MEANS_TREATED = {1, "treated", "treatment"}  # True and yes read as 1.
 _MEANS_CONTROL = {0, "control", "untreated"}
-_MOST_ARMS = 100  # of a column in which none is named
+_MAX_ARMS = 100  # With more, and none of them named, the column is likely a score.
 _MEANS_VALIDATION = (1, "validation", "valid", "val", "test", "holdout")
 _MEANS_TRAINING = (0, "training", "train")
 
@@ -25,7 +25,7 @@ def check_experiment(
     control: object = None,
     drop_missing: bool | None = None,
 ) -> tuple[Sample, Sample | None]:
-    """Return the rows to report on, and any training rows. Their treatment column is a mask of the treated."""
+    """Return the rows to report on, and any training rows. Their treatment column becomes a mask."""
     sample = Sample.of(given)
     if len(sample.all("mu0")) != len(sample.all("mu1")):
         raise InputError(
@@ -52,7 +52,7 @@ def check_experiment(
 
 
 def split_arms(column: Column, treated: object, control: object) -> tuple[Mask, Mask | None]:
-    """A mask of the treated rows, and one of the rows in neither named arm, if there are any."""
+    """Return a mask of the treated rows, and one of the rows in neither named arm, if there are any."""
     if treated is None and control is None:
         flags = column.as_flags()
         if flags is not None and 0 < np.count_nonzero(flags) < len(flags):
@@ -70,7 +70,7 @@ def split_arms(column: Column, treated: object, control: object) -> tuple[Mask, 
 
     treated_label, control_label = find("treated", treated), find("control", control)
     if treated_label is None or control_label is None:
-        if len(spellings) > _MOST_ARMS:
+        if len(spellings) > _MAX_ARMS:
             raise InputError(
                 f"{column.name} has {len(spellings):,} different values, as a score would. Name the "
                 "column of arms: bare columns go in the order outcome, score, treatment."
@@ -104,8 +104,8 @@ def _weigh_arms(sample: Sample) -> None:
     treatment = sample.required("treatment")
     if sample.left_out and (treatment.values.all() or not treatment.values.any()):
         raise InputError(
-            f"{treatment.name} has no {'control' if treatment.values.any() else 'treated'} row left once those "
-            f"with {' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
+            f"{treatment.name} has no {'control' if treatment.values.any() else 'treated'} row left once "
+            f"those with {' or '.join(sample.left_out)} are left out. Give usable rows of both arms."
         )
 
 

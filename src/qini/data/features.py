@@ -9,11 +9,11 @@ from typing import Any
 import narwhals
 import numpy as np
 
-from qini.core.arrays import Array
+from qini.core.arrays import Mask
 from qini.core.errors import InputError
+from qini.data import File
 from qini.data.columns import Column
-from qini.data.file import File
-from qini.data.names import find_columns, title
+from qini.data.roles import find_columns, title
 from qini.data.sample import Sample
 from qini.data.tables import Several, frame_column, read_roles
 
@@ -21,9 +21,9 @@ from qini.data.tables import Several, frame_column, read_roles
 @dataclass(frozen=True)
 class FeatureTable:
     names: list[str]
-    is_named: bool  # if not, the names are x0, x1, ...
+    is_named: bool  # If not, the names are x0, x1 and so on.
     rows: int
-    index: Any  # of a pandas frame
+    index: Any  # Only a pandas frame has one.
     typed_as_categories: set[int]
     _raw: Callable[[int], Any]
 
@@ -58,7 +58,7 @@ class FeatureTable:
         return column
 
     def places_of(self, names: Sequence[str], *, by_name: bool) -> list[int]:
-        """Of the features that a model was fitted to: by name if both sides have names, else in order."""
+        """Find the features that a model was fitted to: by name if both sides have names, else in order."""
         if by_name and self.is_named:
             return find_columns(names, self.names, "X")
         if len(names) != len(self.names):
@@ -104,25 +104,25 @@ def is_file(data: Any) -> bool:
 def read_features(
     data: Any, is_category: Mapping[Any, bool], positive: object = None, **roles: str | None
 ) -> tuple[dict[str, Column], dict[str, Column]]:
-    """The features by name, and the columns of other roles by title.
+    """Return the features by name, and the columns of other roles by title.
 
     Categories are read as text, so that no decimal mark is looked for in them.
     """
-    role_of = {name: "category" if own else "feature" for name, own in is_category.items()}
+    role_of = {name: "category" if is_coded else "feature" for name, is_coded in is_category.items()}
     names = {
         role: Several(name for name in role_of if role_of[name] == role) for role in ("feature", "category")
     }
     others = read_roles(data, positive, **roles, **names)
-    Sample.of(others)  # which checks that they describe the same rows, and at least one
+    Sample.of(others)  # This checks that they describe the same rows, and at least one.
     return {str(name): others.pop(title(role, name)) for name, role in role_of.items()}, others
 
 
-def take_rows(given: Any, keep: Array) -> Any:
-    """The rows of a mask, in the kind of table that was given."""
+def take_rows(given: Any, keep: Mask) -> Any:
+    """Return the rows of a mask, in the kind of table that was given."""
     if isinstance(given, Mapping):
         return {
-            name: own.take(keep) if isinstance(own, Column) else np.asanyarray(own)[keep]
-            for name, own in given.items()
+            name: column.take(keep) if isinstance(column, Column) else np.asanyarray(column)[keep]
+            for name, column in given.items()
         }
     if (frame := _as_frame(given)) is not None:
         return frame[np.flatnonzero(keep)].to_native()

@@ -1,12 +1,17 @@
-"""The one table of the roles that a column can have.
+"""The one table of the roles that a column can have, and the search for the column that a user names.
 
-It says how each is read, what its numbers may be, and what its option on the command line is for. The
-checks in memory and an engine's first pass both follow it.
+The table says how each is read, what its numbers may be, and what its option on the command line is for.
+The checks in memory and an engine's first pass both follow it.
 """
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
+
+from qini.core.errors import InputError
+
+_MAX_SHOWN = 15
 
 # Fourth powers of ratios of such amounts can be summed without overflow, so no formula needs a guard.
 MIN_AMOUNT, MAX_AMOUNT = 1e-30, 1e30
@@ -64,19 +69,64 @@ ROLES = {
     "mu0": Role(help="Outcomes predicted without treatment. With --mu1, cuts the noise."),
     "mu1": Role(help="Outcomes predicted with treatment."),
     "validation": Role("arms", "Marks validation rows. The others are training rows, to compare with."),
-    "exposure": Role(bounds=_WEIGHTS),
-    "premium": Role(bounds=Bounds(MIN_AMOUNT, math.inf, "zero or a negative value", "Remove such policies")),
-    "by": Role("names"),
-    "rank_by": Role("keys"),
-    "category": Role("names"),
+    "exposure": Role(
+        help="Such as years insured. Scores and premiums are then per unit of it.", bounds=_WEIGHTS
+    ),
+    "premium": Role(
+        help="Current premiums, on the same footing as the scores, for the ordered Gini.",
+        bounds=Bounds(MIN_AMOUNT, math.inf, "zero or a negative value", "Remove such policies"),
+    ),
+    "by": Role("names", "Groups to measure, compare and split by."),
+    "rank_by": Role("keys", "Ranks people for the concentration index."),
+    "category": Role("names", "Labels whose Shannon entropy is wanted."),
     "labels": Role("names"),
-    "counts": Role(bounds=_COUNTS),
-    "population": Role(bounds=_COUNTS),
-    "lower": Role(bounds=Bounds(0, math.inf, "a negative value", "Start the lowest bracket at zero or more")),
+    "counts": Role(help="Brackets: the number of people in each.", bounds=_COUNTS),
+    "population": Role(help="Groups: each one's size or share of people.  [default: equal]", bounds=_COUNTS),
+    "lower": Role(
+        help="Brackets: each one's lower limit. The highest is open.",
+        bounds=Bounds(0, math.inf, "a negative value", "Start the lowest bracket at zero or more"),
+    ),
 }
 _PLAIN_AMOUNTS = Role()
 
 
 def role_of(name: str) -> Role:
-    """A role that the table does not list holds amounts of any sign."""
+    """Look up a role. One that the table does not list holds amounts of any sign."""
     return ROLES.get(name, _PLAIN_AMOUNTS)
+
+
+def title(role: str, name: object) -> str:
+    """Return what errors call a column."""
+    return f"{role} column {name!r}"
+
+
+def fold(name: object) -> str:
+    return str(name).strip().casefold()
+
+
+def find_columns(wanted: Sequence[str], present: Sequence[object], source: str) -> list[int]:
+    """Return where each wanted column stands. Failing an exact match, case and padding are ignored."""
+    places: list[int] = []
+    for name in wanted:
+        found = [place for place, other in enumerate(present) if other == name]
+        found = found or [place for place, other in enumerate(present) if fold(other) == fold(name)]
+        if len(found) > 1:
+            raise InputError(f"{len(found)} columns of {source} are called {name!r}. Rename or remove one.")
+        if not found:
+            raise InputError(f"There is no column {name!r} in {source}. {_suggestion(name, present)}")
+        if found[0] in places and (first := wanted[places.index(found[0])]) != name:
+            raise InputError(f"{first!r} and {name!r} name the same column of {source}. Give it once.")
+        places.append(found[0])
+    return places
+
+
+def _suggestion(name: str, present: Sequence[object]) -> str:
+    from difflib import get_close_matches
+
+    spellings = {fold(other): other for other in present}
+    if "," in str(name) and all(fold(part) in spellings for part in name.split(",")):
+        return "Name each column by itself: on the command line, repeat the option."
+    if near := get_close_matches(fold(name), spellings):
+        return f"Did you mean {' or '.join(repr(spellings[match]) for match in near)}?"
+    shown = ", ".join(repr(other) for other in present[:_MAX_SHOWN])
+    return f"Its columns are {shown}{', ...' if len(present) > _MAX_SHOWN else '.'}"
