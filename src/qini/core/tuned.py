@@ -44,7 +44,7 @@ AMPLITUDES = {0.0: 0.08, 1.0: 0.275, 2.0: 0.275, 4.0: 0.185, 8.0: 0.09, 20.0: 0.
 AMPLITUDE_SPREAD = 0.4  # The standard deviation about each amplitude, as a part of it.
 ROUGHNESS = {0.05: 0.5, 1.0: 0.25, 2.5: 0.17, 6.0: 0.06, 15.0: 0.015, 50.0: 0.003, 200.0: 0.001, 2e3: 0.001}
 
-# The rest are for the Gini of a published table. They are ours too, and `benchmarks/grouped_accuracy.py`
+# These are for the Gini of a published table. They are ours too, and `benchmarks/grouped_accuracy.py`
 # checks them against the Ginis published with such tables.
 
 # The open top bracket has a Pareto tail. Two brackets alone often suggest a heavier one than is there.
