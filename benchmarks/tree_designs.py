@@ -22,7 +22,7 @@ def categorical(rng, rows):
     for name, size in sizes.items():
         chances = 1 / np.sqrt(1 + np.arange(size))
         codes[name] = rng.choice(size, rows, p=chances / chances.sum())
-    frame = pd.DataFrame({name: np.char.add(name, own.astype(str)) for name, own in codes.items()})
+    frame = pd.DataFrame({name: np.char.add(name, code.astype(str)) for name, code in codes.items()})
     frame["age"], frame["income"] = rng.integers(18, 80, rows), rng.lognormal(10, 0.6, rows)
     frame.loc[rng.random(rows) < 0.2, "income"] = np.nan
     frame[[f"x{place}" for place in range(5)]] = rng.normal(size=(rows, 5))

@@ -67,8 +67,8 @@ def rejects_by_plain_folds(trial):
     x, y, treated = trial.values()
     score = np.empty(len(y))
     for train, test in KFold(5).split(x):
-        own = trees.UpliftForest().fit(x[train], y[train], treated[train]).predict(x[test])
-        score[test] = own - own.mean()
+        raw = trees.UpliftForest().fit(x[train], y[train], treated[train]).predict(x[test])
+        score[test] = raw - raw.mean()
     report = uplift.evaluate({"y": y, "t": treated, "s": score}, outcome="y", treatment="t", scores="s")
     return report.models["s"].p_value < 0.05
 
@@ -78,8 +78,8 @@ def segments_covered(rows, seed):
     tree = trees.UpliftTree().fit(x, y, treated)
     number = tree.apply(x)
     return [
-        own.uplift.low <= truth[number == own.number].mean() <= own.uplift.high
-        for own in tree.segments_.segments
+        leaf.uplift.low <= truth[number == leaf.number].mean() <= leaf.uplift.high
+        for leaf in tree.segments_.segments
     ]
 
 

@@ -37,7 +37,7 @@ def test_from_the_raw_hillstrom_file_to_a_list(shared, tmp_path):
         file,
         "--outcome=visit",
         "--treatment=segment",
-        *(f"--feature={own}" for own in features),
+        *(f"--feature={name}" for name in features),
     ]
     assert "has 3 arms" in run(*command).stderr
     arms = ["--treated=Womens E-Mail", "--control=No E-Mail"]
@@ -90,8 +90,8 @@ def test_fit_does_not_depend_on_the_order_of_rows_that_share_their_bins():
     x, treated = rng.random(3000), rng.random(3000) < 0.5
     data = pd.DataFrame({"x": x, "t": treated, "y": rng.random(3000) < 0.1 + 0.3 * treated * x})
     first, second = (
-        trees.fit(own, outcome="y", treatment="t", features="x").models["forest"].qini["unscaled"].value
-        for own in (data, data.sample(frac=1, random_state=0))
+        trees.fit(rows, outcome="y", treatment="t", features="x").models["forest"].qini["unscaled"].value
+        for rows in (data, data.sample(frac=1, random_state=0))
     )
     assert first == second
 
@@ -140,7 +140,7 @@ def test_score_follows_the_action_or_else_what_is_proven(trial):
 def test_a_feature_that_differs_between_the_arms_is_called_out_with_both_causes(trial):
     clicked = np.random.default_rng(1).random(len(trial)) < 0.1 + 0.1 * trial["mailed"]
     report = trees.fit(trial.assign(clicked=clicked), **NAMES | {"features": ["age", "income", "clicked"]})
-    assert [own.name for own in report.features if own.differs_between_arms] == ["clicked"]
+    assert [use.name for use in report.features if use.differs_between_arms] == ["clicked"]
     assert "measured after treatment" in report.decision.reason
     assert "the chance of treatment varied with it" in report.decision.reason
     assert report.model.policy.verdict == report.decision.verdict == "undecided"
@@ -201,7 +201,7 @@ def test_the_design_and_rows_left_out_reach_the_report(trial):
     report = trees.fit(trial, **NAMES, **design, drop_missing=True, folds=3)
     assert (report.rows_dropped, report.rows_of_weight_zero, report.experiment.clusters) == (1, 80, 1999)
     assert report.segments.rows == report.rows == 3919
-    assert {own.name: own.rows_missing for own in report.features}["income"] > 300
+    assert {use.name: use.rows_missing for use in report.features}["income"] > 300
 
 
 @pytest.mark.parametrize(
@@ -327,7 +327,7 @@ import tempfile
 def refuse(*_, **__): raise PermissionError
 tempfile.TemporaryFile = refuse
 import qini
-from qini.trees.nodes import _add
+from qini.trees.predictor import _add_leaf_values
 model = qini.trees.load({str(KEPT_MODEL)!r})
-print(_add.stats.cache_path, *model.apply(dict(age=[55], region=["North"], income=[1])))"""
+print(_add_leaf_values.stats.cache_path, *model.apply(dict(age=[55], region=["North"], income=[1])))"""
     assert python(code).stdout.split() == ["None", "1"]

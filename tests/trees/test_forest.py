@@ -81,14 +81,14 @@ def test_clusters_keep_the_forest_from_learning_each_stores_luck():
     store = np.arange(10_000) // 50
     x, treated = rng.random((200, 5))[store], (rng.random(200) < 0.5)[store]
     y = rng.normal(size=200)[store] + rng.normal(size=10_000)
-    spreads = [small_forest().fit(x, y, treated, cluster=own).predict(x).std() for own in (store, None)]
+    spreads = [small_forest().fit(x, y, treated, cluster=unit).predict(x).std() for unit in (store, None)]
     assert spreads[0] < 0.15 < spreads[1]
 
 
 def test_a_seed_gives_one_result_on_any_number_of_threads(customers):
     x, y, treated, _ = customers
     first, *others = (small_forest(n_jobs=n).fit(x, y, treated).predict(x) for n in (1, 2, 5))
-    assert all((own == first).all() for own in others)
+    assert all((other == first).all() for other in others)
     assert (small_forest(random_state=1).fit(x, y, treated).predict(x) != first).any()
 
 
@@ -101,8 +101,8 @@ def test_row_order_units_and_rows_of_weight_zero_change_nothing(make, columns, c
     y = y * rng.lognormal(size=len(y))
     expected = make().fit(x, y, treated, sample_weight=weight).predict(x)
     order = order[weight[order] > 0]
-    other = make().fit(x.iloc[order], 1e30 * y[order], treated[order], sample_weight=weight[order] / 1e5)
-    assert other.predict(x) / 1e30 == pytest.approx(expected, abs=1e-6)
+    other = make().fit(x.iloc[order], 1e28 * y[order], treated[order], sample_weight=weight[order] / 1e5)
+    assert other.predict(x) / 1e28 == pytest.approx(expected, abs=1e-6)
 
 
 @both
@@ -196,6 +196,7 @@ def test_with_nothing_to_split_on_the_prediction_is_the_average_uplift(make, x, 
             "'income' has text such as '.' among its numbers",
         ),
         (lambda x: {"X": x.assign(wait=pd.Timedelta(1))}, "'wait' must be one column of numbers or labels"),
+        (lambda x: {"y": 1e30 * x["age"]}, "outcome has a value of size .*, beyond 1e30"),
         (lambda x: {"sample_weight": -x["age"]}, "weight has a negative value"),
     ],
 )
@@ -208,9 +209,9 @@ def test_bad_input_is_refused_by_name(make, change, message, customers):
 @pytest.mark.parametrize(
     ("make", "option", "value"),
     [
-        *((UpliftForest, *own) for own in [("n_estimators", 0), ("max_depth", 99), ("max_features", 3)]),
-        *((UpliftForest, *own) for own in [("n_jobs", 0), ("random_state", -1), ("min_samples_leaf", 0.5)]),
-        *((UpliftTree, *own) for own in [("significance", 5), ("holdout", 1), ("categorical", [9])]),
+        *((UpliftForest, *slip) for slip in [("n_estimators", 0), ("max_depth", 99), ("max_features", 3)]),
+        *((UpliftForest, *slip) for slip in [("n_jobs", 0), ("random_state", -1), ("min_samples_leaf", 0.5)]),
+        *((UpliftTree, *slip) for slip in [("significance", 5), ("holdout", 1), ("categorical", [9])]),
     ],
 )
 def test_bad_options_are_refused_by_name(make, option, value, customers):

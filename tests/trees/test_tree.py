@@ -5,6 +5,7 @@ from matplotlib.figure import Figure
 from scipy import stats
 
 import tree_simulation
+from qini import uplift
 from qini.trees import UpliftTree
 
 UNPRUNED = {"significance": None, "holdout": 0, "max_depth": 1, "min_share": 0}
@@ -71,7 +72,7 @@ def test_the_true_segment_is_found_and_put_in_words(customers):
     assert ((tree.apply(x) == 1) == (truth > 0)).all()
     assert first.share == (truth > 0).mean()
     assert first.uplift.low < 0.3 < first.uplift.high
-    assert all(own.uplift.low < 0 < own.uplift.high for own in others)
+    assert all(leaf.uplift.low < 0 < leaf.uplift.high for leaf in others)
     assert str(tree).startswith("3 segments differ in uplift.")
     assert f"1. {first.conditions[0]}, and" in str(tree)
     assert tree.segments_.to_pandas()["uplift"].tolist() == sorted(set(tree.predict(x)), reverse=True)
@@ -112,7 +113,9 @@ def test_segments_chosen_from_noise_are_measured_without_bias():
         for seed in range(10):
             trial = tree_simulation.no_heterogeneity(6000, seed)
             tree = UpliftTree(significance=None, max_depth=2, holdout=holdout).fit(**trial)
-            yield from ((own.uplift.value - 0.03) ** 2 * own.rows_measured for own in tree.segments_.segments)
+            yield from (
+                (leaf.uplift.value - 0.03) ** 2 * leaf.rows_measured for leaf in tree.segments_.segments
+            )
 
     # Rows times an honest uplift's variance is 4 p (1 - p), which is 0.55 here.
     assert np.mean(list(top_uplifts(0.5))) < 0.9 < 2 < np.mean(list(top_uplifts(0)))
@@ -120,7 +123,7 @@ def test_segments_chosen_from_noise_are_measured_without_bias():
 
 def test_without_held_out_rows_there_is_no_interval(customers):
     tree = UpliftTree(holdout=0).fit(*customers[:3])
-    assert [own.uplift.low for own in tree.segments_.segments] == [None] * 3
+    assert [leaf.uplift.low for leaf in tree.segments_.segments] == [None] * 3
     assert "overstated" in str(tree)
 
 
@@ -145,6 +148,18 @@ def test_uplifts_are_weighted_means(customers):
         assert segment.share == pytest.approx(len(rows) / weight.sum())
 
 
+@pytest.mark.parametrize("clusters", [None, 6, 40])
+def test_segments_have_the_interval_of_a_report_on_their_rows(clusters):
+    rng = np.random.default_rng(0)
+    data = {"outcome": rng.lognormal(size=600), "treatment": np.arange(600) % 2, "weight": rng.random(600)}
+    data |= {"cluster": np.arange(600) % clusters} if clusters else {}
+    report = uplift.evaluate(data | {"same": np.zeros(600)}, scores="same", **{role: role for role in data})
+    design = {"sample_weight": data["weight"], "cluster": data.get("cluster")}
+    tree = UpliftTree().fit({"same": np.zeros(600)}, data["outcome"], data["treatment"], **design)
+    (everyone,) = tree.segments_.segments
+    assert vars(everyone.uplift) == pytest.approx(vars(report.experiment.average_uplift), rel=1e-9)
+
+
 def test_a_category_of_many_kinds_does_not_hide_a_real_split(customers):
     x, y, treated, _ = customers
     shop = np.random.default_rng(0).integers(60, size=len(y))
@@ -156,7 +171,7 @@ def test_a_long_list_of_categories_is_put_as_its_opposite():
     rng, y, treated = amounts(0, 4000)
     shop = rng.choice(list("abcdefghij"), 4000)
     tree = UpliftTree().fit({"shop": shop}, y + 9 * treated * np.isin(shop, ["c", "f"]), treated)
-    assert [own.rule for own in tree.segments_.segments] == ["shop is c or f", "shop is not c or f"]
+    assert [leaf.rule for leaf in tree.segments_.segments] == ["shop is c or f", "shop is not c or f"]
 
 
 @pytest.mark.parametrize(
@@ -183,7 +198,7 @@ def test_the_picture_and_page_show_each_segment_and_keep_names_as_text(customers
     ax = tree.plot(Figure().subplots())
     ax.figure.draw_without_rendering()
     drawn = [line.get_xdata() for line in ax.lines if line.get_marker() == "o"]
-    assert np.ravel(drawn) == pytest.approx([100 * own.uplift.value for own in tree.segments_.segments])
+    assert np.ravel(drawn) == pytest.approx([100 * leaf.uplift.value for leaf in tree.segments_.segments])
     page = tree.segments_.to_html()
     assert "&lt;b&gt;$a^$" in page
     assert "<b>" not in page
