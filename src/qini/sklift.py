@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from qini import uplift as _uplift
-from qini.core.arrays import Floats, Ints
+from qini.core.arrays import Floats, Ints, Numbers
 from qini.core.errors import InputError, UndefinedWarning
 from qini.core.tally import SortOrder, Tally, rows_of
 from qini.data.columns import Column
@@ -241,7 +241,7 @@ def _check_flags(error: type[Exception], **flags: object) -> None:
             raise error(f"{name} must be True or False, not {flag!r}.")
 
 
-def _experiment(y_true: Any, uplift: Any, treatment: Any) -> Experiment[Floats]:
+def _experiment(y_true: Any, uplift: Any, treatment: Any) -> Experiment[Numbers]:
     names = {"outcome": "outcome (y_true)", "score": "score (uplift)", "treatment": "treatment"}
     columns = zip(names.items(), _by_position(y_true, uplift, treatment), strict=True)
     experiment = in_memory({role: Column.in_role(role, given, name) for (role, name), given in columns})
@@ -250,7 +250,7 @@ def _experiment(y_true: Any, uplift: Any, treatment: Any) -> Experiment[Floats]:
     return experiment
 
 
-def _tally(experiment: Experiment[Floats]) -> Tally:
+def _tally(experiment: Experiment[Numbers]) -> Tally:
     return SortOrder.of(experiment.scores[0]).tally(experiment.rows)
 
 

@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
-Ints = NDArray[np.int64]  # of any width
+Ints = NDArray[np.integer[Any]]  # of any width
 Mask = NDArray[np.bool_]
-Array = NDArray[np.generic]  # of keys or labels, which are only compared and moved
+Array = NDArray[np.generic]  # of labels, which are only compared and moved
 Numbers = NDArray[Any]  # of booleans, integers or floats, in a dtype that is known only at run time
 
 

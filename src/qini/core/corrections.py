@@ -39,7 +39,7 @@ class OutcomeMoments:
 
 @dataclass(frozen=True)
 class InfluenceCorrection:
-    """For surveys and rankings, whose largest units stand in for those that were missed: q is the influence."""
+    """For surveys and rankings, whose largest units stand in for any that were missed: q is the influence."""
 
     offset: float
     slope: float

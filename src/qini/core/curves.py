@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from qini.core.arrays import Array, Floats, Ints, blocks, dot
+from qini.core.arrays import Floats, Ints, Numbers, blocks, dot
 from qini.core.linearized import Linearized
 from qini.core.ranked import Ranked
 from qini.core.sort import sort_values
@@ -115,7 +115,7 @@ def slope(tally: Tally, formula: CurveFormula, shares: Floats) -> Floats:
     return rise / ((after - before) * tally.x[-1])
 
 
-def concentration(key: Array | None, rows: Rows[Floats]) -> tuple[float, float]:
+def concentration(key: Numbers | None, rows: Rows[Numbers]) -> tuple[float, float]:
     """Return the value of `half_mean_difference` and the mean. Without a key, rank by the outcome."""
     if key is not None or rows.weight is not None or rows.is_binary:
         value, last = area(tally_blocks(rows.y if key is None else key, rows), CUMULATIVE)

@@ -4,11 +4,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Generic
+from typing import Any, Generic
 
 import numpy as np
 
-from qini.core.arrays import Arithmetic, Array, Floats, Ints, Vector
+from qini.core.arrays import Floats, Ints, Numbers, Vector
 from qini.core.tally import Rows, Tally
 
 SLICES = 4000  # of a coarsened tally
@@ -46,7 +46,7 @@ class Ranking(Generic[Vector]):
 class Placement(ABC):
     """A backend's record of which row lies in which group of a tally."""
 
-    rows: Rows[Arithmetic]
+    rows: Rows[Any]  # Each backend knows its own kind.
     groups: int
     domain: int | None  # The code of the only rows that it holds, if it does not hold all.
 
@@ -112,8 +112,8 @@ class Bins:
 class Groups:
     """What is known of a tally's groups, where it was coarsened or ranks rows by their own outcome."""
 
-    keys: Array  # The last key in each; of a bin of outcomes, its mean.
-    first_key: Array  # The very first key, as an array of one.
+    keys: Numbers  # The last key in each; of a bin of outcomes, its mean.
+    first_key: Numbers  # The very first key, as an array of one.
     row_counts: Ints | range  # The number of rows up to each point.
     distinct: int  # The number of tie groups or bins before coarsening.
     key_sums: Floats | None = None  # Each group's part of the mean key.

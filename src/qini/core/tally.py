@@ -12,7 +12,7 @@ from typing import Generic
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, Floats, Ints, Mask, Vector, blocks, dot, in_threads, threads_for
+from qini.core.arrays import BLOCK, Floats, Ints, Mask, Numbers, Vector, blocks, dot, in_threads, threads_for
 from qini.core.sort import ends_of_ties, sort_flags, sort_rows, sort_values
 
 ARMS = ("control", "treated")
@@ -47,10 +47,10 @@ class Rows(Generic[Vector]):
     def arms(self) -> int:
         return 1 if self.arm is None else len(ARMS)
 
-    def size(self: "Rows[Floats]") -> int:
+    def size(self: "Rows[Numbers]") -> int:
         return len(self.y)
 
-    def take(self: "Rows[Floats]", which: Ints | slice) -> "Rows[Floats]":
+    def take(self: "Rows[Numbers]", which: Ints | slice) -> "Rows[Numbers]":
         def part(column: Floats) -> Floats:
             return column[which] if isinstance(which, slice) else column.take(which)
 
@@ -58,12 +58,12 @@ class Rows(Generic[Vector]):
         weight, arm = (None if column is None else part(column) for column in (self.weight, self.arm))
         return Rows(values, weight, arm, self.is_binary, self.centres)
 
-    def average(self: "Rows[Floats]", terms: Floats) -> float:
+    def average(self: "Rows[Numbers]", terms: Numbers) -> float:
         if self.weight is None:
             return float(terms.sum()) / len(terms)
         return dot(self.weight, terms) / float(self.weight.sum())
 
-    def flags(self: "Rows[Floats]") -> Ints | None:
+    def flags(self: "Rows[Numbers]") -> Ints | None:
         """Return the arm and the outcome as two bits, if that is all there is to a row."""
         if self.weight is not None or not self.is_binary or len(self.values) > 1:
             return None
@@ -79,11 +79,11 @@ class Owner:
     is that derivative with the sign that makes its sum over an owner's entries positive.
     """
 
-    rows: Rows[Floats]
+    rows: Rows[Numbers]
     row_of_entry: Ints
 
 
-def rows_of(y: Floats, weight: Floats | None = None, arm: Floats | None = None) -> Rows[Floats]:
+def rows_of(y: Numbers, weight: Floats | None = None, arm: Ints | None = None) -> Rows[Numbers]:
     """Return rows in memory whose only value is the outcome."""
     return Rows({"y": y}, weight, arm, y.dtype == bool)
 
@@ -175,15 +175,15 @@ class Tally:
 class SortOrder:
     """Row numbers by falling key."""
 
-    key: Array
+    key: Numbers
     rows: Ints
     ends: Mask  # True at the last row of each tie group.
 
     @classmethod
-    def of(cls, key: Array) -> "SortOrder":
+    def of(cls, key: Numbers) -> "SortOrder":
         return cls(key, *sort_rows(key))
 
-    def keys(self, places: Ints | None = None) -> Array:
+    def keys(self, places: Ints | None = None) -> Numbers:
         """Return the keys at these places of the order; by default, the key of each tie group."""
         return self.key[self.rows[self.ends if places is None else places]]
 
@@ -192,10 +192,10 @@ class SortOrder:
         keys = self.key.take(self.rows).astype(float, copy=False)
         return replace(self, ends=np.append(keys[:-1] - keys[1:] > tolerance * np.abs(keys[:-1]), True))
 
-    def tally(self, rows: Rows[Floats]) -> Tally:
+    def tally(self, rows: Rows[Numbers]) -> Tally:
         return _whole(self.blocks(rows), self.ends)
 
-    def blocks(self, rows: Rows[Floats]) -> Iterator[Tally]:
+    def blocks(self, rows: Rows[Numbers]) -> Iterator[Tally]:
         """Return the tally in consecutive blocks, each starting at the last point of the one before."""
         if (flags := rows.flags()) is not None:
             return _accumulate(
@@ -206,7 +206,7 @@ class SortOrder:
         stretches = in_threads(rows.take, places, threads_for(len(self.rows)))
         return _accumulate(rows, chain.from_iterable(map(_in_blocks, stretches)), self.ends)
 
-    def blocks_with_ends(self, rows: Rows[Floats]) -> Iterator[tuple[Tally, Ints]]:
+    def blocks_with_ends(self, rows: Rows[Numbers]) -> Iterator[tuple[Tally, Ints]]:
         """Return each block with the number of rows up to each of its points."""
         before = 0
         for block, tally in zip(blocks(len(self.rows)), self.blocks(rows), strict=True):
@@ -218,23 +218,23 @@ class SortOrder:
             yield tally, counts
 
 
-def tally_blocks(key: Array, rows: Rows[Floats]) -> Iterator[Tally]:
+def tally_blocks(key: Numbers, rows: Rows[Numbers]) -> Iterator[Tally]:
     """Return the tally in blocks, by the quickest way, for a measure that needs just one look at it."""
     if (flags := rows.flags()) is not None and (packed := sort_flags(key, flags)):
         return _accumulate(rows, (packed[0][block] for block in blocks(len(flags))), packed[1])
     return SortOrder.of(key).blocks(rows)
 
 
-def blocks_in_order(rows: Rows[Floats], ends: Mask) -> Iterator[Tally]:
+def blocks_in_order(rows: Rows[Numbers], ends: Mask) -> Iterator[Tally]:
     """Return the tally in blocks, of rows that are already sorted."""
     return _accumulate(rows, _in_blocks(rows), ends)
 
 
-def tally_in_order(rows: Rows[Floats], ends: Mask) -> Tally:
+def tally_in_order(rows: Rows[Numbers], ends: Mask) -> Tally:
     return _whole(blocks_in_order(rows, ends), ends)
 
 
-def tally_rising(rows: Rows[Floats]) -> tuple[Tally, Rows[Floats], Mask]:
+def tally_rising(rows: Rows[Numbers]) -> tuple[Tally, Rows[Numbers], Mask]:
     """Tally rows by their own rising outcomes. Also return them so sorted, and the ends of their ties."""
     if rows.weight is not None:
         order = SortOrder.of(-rows.y)
@@ -251,7 +251,7 @@ def tally_rising(rows: Rows[Floats]) -> tuple[Tally, Rows[Floats], Mask]:
     return Tally(rows.columns, sums), rows_of(rising), ends
 
 
-def _in_blocks(rows: Rows[Floats]) -> Iterable[Rows[Floats]]:
+def _in_blocks(rows: Rows[Numbers]) -> Iterable[Rows[Numbers]]:
     return [rows] if rows.size() <= BLOCK else map(rows.take, blocks(rows.size()))
 
 
@@ -266,7 +266,7 @@ def _whole(pieces: Iterator[Tally], ends: Mask) -> Tally:
     return Tally(first.columns, sums)
 
 
-def _accumulate(like: Rows[Floats], pieces: Iterable[Rows[Floats] | Ints], ends: Mask) -> Iterator[Tally]:
+def _accumulate(like: Rows[Numbers], pieces: Iterable[Rows[Numbers] | Ints], ends: Mask) -> Iterator[Tally]:
     """Each piece is a block of the sorted rows, or only of their flags."""
     columns, arms = like.columns, like.arms
     before = last_point = np.zeros((len(columns), arms, 1))
@@ -295,7 +295,7 @@ def _accumulate(like: Rows[Floats], pieces: Iterable[Rows[Floats] | Ints], ends:
         yield Tally(columns, sums)
 
 
-def _running_sums(rows: Rows[Floats]) -> Iterator[Floats]:
+def _running_sums(rows: Rows[Numbers]) -> Iterator[Floats]:
     """Yield those of each column in turn, by arm."""
     weight, in_arms = rows.weight, [] if rows.arm is None else [rows.arm == 0, rows.arm != 0]
     terms = [value if weight is None else weight * value for value in rows.values.values()]

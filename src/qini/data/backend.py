@@ -6,7 +6,7 @@ from functools import reduce
 from operator import mul
 from typing import Generic, Protocol
 
-from qini.core.arrays import Array, Floats, Ints, Mask, Vector
+from qini.core.arrays import Floats, Ints, Mask, Numbers, Vector
 from qini.core.errors import InputError
 from qini.core.moments import Moments, Statistics
 from qini.core.questions import Answers, Question
@@ -33,7 +33,7 @@ class Backend(ABC, Generic[Vector]):
     weight: Vector | None
 
     @abstractmethod
-    def vector(self, column: Column, checked: Array) -> Vector:
+    def vector(self, column: Column, checked: Numbers) -> Vector:
         """Return a column of numbers, given its entries as checked."""
 
     @abstractmethod

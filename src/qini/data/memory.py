@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, Floats, Ints, Mask, blocks, dot
+from qini.core.arrays import BLOCK, Floats, Ints, Mask, Numbers, blocks, dot
 from qini.core.questions import Answers, Question
 from qini.core.ranked import SLICES, Cells, Coarsening, Groups, Ranked, Ranking
 from qini.core.sort import ends_of_ties, number_values
@@ -18,20 +18,20 @@ from qini.data.memory_sums import InMemory, MemoryAnswers, Units
 from qini.data.sample import Sample
 
 
-class Memory(Backend[Floats]):
+class Memory(Backend[Numbers]):
     def __init__(self, sample: Sample) -> None:
         self.sample, self.weight = sample, sample.weight
 
-    def vector(self, column: Column, checked: Array) -> Floats:
+    def vector(self, column: Column, checked: Numbers) -> Numbers:
         return checked
 
-    def labelled(self, column: Column, codes: Ints | Mask) -> Floats:
+    def labelled(self, column: Column, codes: Ints | Mask) -> Numbers:
         return codes
 
     def totals(self, formula: Formula, among: Mask | None = None) -> list[float]:
-        columns, sums = dict[str, list[Floats]](), []
+        columns, sums = dict[str, list[Numbers]](), []
 
-        def numbers(role: str) -> list[Floats]:
+        def numbers(role: str) -> list[Numbers]:
             if role not in columns:
                 columns[role] = [column.numbers().values for column in self.sample.all(role)]
             return [column[block] for column in columns[role]]
@@ -90,7 +90,7 @@ class Memory(Backend[Floats]):
             return Units(None, renumbered.take(stratum[kept]), sizes)
         return Units(unit[kept], renumbered.take(of_unit), sizes)
 
-    def tally(self, rankings: Sequence[Ranking[Floats]]) -> Iterator[Ranked]:
+    def tally(self, rankings: Sequence[Ranking[Numbers]]) -> Iterator[Ranked]:
         order = None
         for ranking in rankings:
             if ranking.key is None:
@@ -106,7 +106,7 @@ class Memory(Backend[Floats]):
                 tally = order.tally(ranking.rows)
                 yield Ranked(tally, Cells(_in_row_order(ranking.rows, order, order.ends, tally.groups)))
 
-    def _answer(self, questions: Iterable[Question], strata: Floats | None) -> Answers:
+    def _answer(self, questions: Iterable[Question], strata: Numbers | None) -> Answers:
         units = self.units
         if strata is not None:
             ones = np.count_nonzero(strata)
@@ -114,7 +114,7 @@ class Memory(Backend[Floats]):
         return MemoryAnswers(units, self.sample.count(), self.is_experiment, questions)
 
 
-def _in_row_order(rows: Rows[Floats], order: SortOrder, ends: Mask | Ints, groups: int) -> InMemory:
+def _in_row_order(rows: Rows[Numbers], order: SortOrder, ends: Mask | Ints, groups: int) -> InMemory:
     """`ends` marks the last place of each group, or else holds the number of rows up to each point."""
     numbers = np.arange(groups, dtype=np.min_scalar_type(rows.arms * groups))
     if groups < len(order.rows):
@@ -127,7 +127,7 @@ def _in_row_order(rows: Rows[Floats], order: SortOrder, ends: Mask | Ints, group
     return InMemory(rows, groups, cell)
 
 
-def _coarsened(rows: Rows[Floats], order: SortOrder, coarsening: Coarsening) -> Ranked:
+def _coarsened(rows: Rows[Numbers], order: SortOrder, coarsening: Coarsening) -> Ranked:
     """Take exact integrals in one pass, and keep only the points around each slice's end."""
     size, distinct = rows.size(), int(np.count_nonzero(order.ends))
     weight = size if rows.weight is None else float(rows.weight.sum())
@@ -136,7 +136,8 @@ def _coarsened(rows: Rows[Floats], order: SortOrder, coarsening: Coarsening) -> 
     marks = np.sort(np.outer([1 - 1e-11, 1 + 1e-11], shares * weight), axis=None)
     integrals: dict[str, Floats | float] = dict.fromkeys(coarsening.integrals, 0.0)
     tallied = rows if rows.owner is None else rows_of(rows.y, rows.weight)
-    points, counts = [np.zeros((len(tallied.columns), rows.arms, 1))], [np.zeros(1, np.intp)]
+    points = [np.zeros((len(tallied.columns), rows.arms, 1))]
+    counts: list[Ints] = [np.zeros(1, np.intp)]
     for piece, ends in order.blocks_with_ends(tallied):
         for name, integral in coarsening.integrals.items():
             integrals[name] = integrals[name] + integral(piece, ends)
@@ -158,7 +159,7 @@ def _coarsened(rows: Rows[Floats], order: SortOrder, coarsening: Coarsening) -> 
     return Ranked(tally, Cells(placement), groups, integrals)
 
 
-def _by_domain(ranking: Ranking[Floats], order: SortOrder) -> Ranked:
+def _by_domain(ranking: Ranking[Numbers], order: SortOrder) -> Ranked:
     """The rows are put in order, so that reading a long gradient for them walks forwards through memory."""
     rows, is_by_outcome = ranking.rows.take(order.rows), ranking.key is None
     whole = _in_sorted_order(rows, order.rows, order.ends, None, is_by_outcome)
@@ -176,7 +177,7 @@ def _by_domain(ranking: Ranking[Floats], order: SortOrder) -> Ranked:
 
 
 def _in_sorted_order(
-    rows: Rows[Floats], members: Ints, ends: Mask, domain: int | None, is_by_outcome: bool
+    rows: Rows[Numbers], members: Ints, ends: Mask, domain: int | None, is_by_outcome: bool
 ) -> Ranked:
     tally = tally_in_order(rows, ends)
     is_untied = tally.groups == len(ends)

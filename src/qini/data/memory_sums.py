@@ -10,7 +10,7 @@ from operator import add
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Array, Floats, Ints, blocks
+from qini.core.arrays import BLOCK, Floats, Ints, Mask, Numbers, blocks
 from qini.core.corrections import OutcomeMoments
 from qini.core.design import MAX_POOLS, ONE_STRATUM, Design, Strata, UnitSizes, UnitSums
 from qini.core.linearized import Gradient, Linearized
@@ -31,11 +31,11 @@ Terms = list[tuple[Gradient, Floats]]
 class InMemory(Placement):
     """Its *entries* are the sample's rows in their own order, unless `members` holds the row of each."""
 
-    rows: Rows[Floats]
+    rows: Rows[Numbers]
 
     def __init__(
         self,
-        rows: Rows[Floats],
+        rows: Rows[Numbers],
         groups: int,
         cell: Ints | None,
         members: Ints | None = None,
@@ -65,13 +65,17 @@ class InMemory(Placement):
             ones,
         )
 
-    def shares_of_mean(self, values: Array, whole: float) -> Floats:
+    def shares_of_mean(self, values: Numbers, whole: float) -> Floats:
         """Return each group's part of the mean of any values, which may be too large to add up first."""
         weight = self.rows.weight
         terms = self._summed(
             lambda block: values[block] * (np.float64(1 if weight is None else weight[block]) / whole)
         )
         return terms.sum(axis=0)
+
+    def cells_in_order(self, cells: Cells) -> Ints:
+        """Return `cells_of` every entry, for entries that do not each have a group of their own."""
+        return np.concatenate([self.cells_of(cells, block) for block in blocks(self.rows.size())])
 
     def cells_of(self, cells: Cells, entries: slice | Ints) -> Ints | slice:
         """Return the place of each entry among these cells, whose axes of arm and group are flattened."""
@@ -88,7 +92,7 @@ class InMemory(Placement):
         owner, left = self.rows.owner, np.arange(self.rows.size(), dtype=np.int32)
         if owner is None:
             return [left]
-        layers = []
+        layers: list[Ints] = []
         while len(left):
             owners, layer = owner.row_of_entry.take(left), np.full(owner.rows.size(), -1, np.int32)
             layer[owners] = left
@@ -149,14 +153,10 @@ class MemoryAnswers(Answers):
         # Summing a gradient by cluster is slow, so its totals are kept for as long as they will be used.
         self._uses = Counter(_gradients(questions) if self.design.has_clusters else ())
         self._kept: dict[Gradient, Floats] = {}
-        self._powers, self._sizes, self._pooled, self._outcomes = (
-            cache(work) for work in (self._sum_powers, self._sum_sizes, self._sum_pooled, _outcome_moments)
-        )
-        self._owned_crossed, self._row_cells, self._part = (
-            cache(_crossed_by_owner),
-            cache(_row_cells),
-            cache(self._find_part),
-        )
+        self._powers, self._sizes = cache(self._sum_powers), cache(self._sum_sizes)
+        self._pooled, self._outcomes = cache(self._sum_pooled), cache(_outcome_moments)
+        self._owned_crossed, self._row_cells = cache(_crossed_by_owner), cache(_row_cells)
+        self._part = cache(self._find_part)
 
     def powers(self, question: Powers) -> UnitSums:
         return self._powers(question.family)
@@ -392,8 +392,7 @@ def _influences(placement: InMemory, gradients: list[Gradient], block: slice) ->
 
 
 def _row_cells(cells: Cells) -> Ints:
-    placement = _placement(cells)
-    return np.concatenate([placement.cells_of(cells, block) for block in blocks(placement.rows.size())])
+    return _placement(cells).cells_in_order(cells)
 
 
 def _crossed_by_owner(question: Crossed) -> Floats:
@@ -421,7 +420,7 @@ def _crossed_by_owner(question: Crossed) -> Floats:
 
 def _entries(
     placement: InMemory, cell: Ints, columns: tuple[str, ...], layer: Ints
-) -> tuple[Array, Ints, Floats]:
+) -> tuple[Mask, Ints, Floats]:
     """Return whether each owner has an entry in a layer, its cell, and its columns."""
     rows = placement.rows
     rows = Rows(
@@ -435,7 +434,7 @@ def _entries(
     )
 
 
-def _outcome_moments(rows: Rows[Floats]) -> OutcomeMoments:
+def _outcome_moments(rows: Rows[Numbers]) -> OutcomeMoments:
     if rows.is_binary:
         return OutcomeMoments.of_events(int(np.count_nonzero(rows.y)) / rows.size())
     mean, sums = float(rows.y.mean()), np.zeros(3)

@@ -128,7 +128,8 @@ class _Plan:
                 labels[role], of_entries = column.categories()
                 if role == "by" and len(labels[role]) > MAX_GROUPS:
                     raise InputError(
-                        f"{column.name} has {len(labels[role]):,} groups. Merge them into at most {MAX_GROUPS:,}."
+                        f"{column.name} has {len(labels[role]):,} groups. Merge them into at most "
+                        f"{MAX_GROUPS:,}."
                     )
                 codes[role] = survey.labelled(column, of_entries)
         by, rankings = codes.get("by"), dict[TallyName, Ranking[Vector]]()
@@ -171,8 +172,8 @@ class _Estimates:
             return DomainStatistics(
                 domain,
                 domain.measures(plan.options),
-                by_rank and domain.concentration(by_rank),
-                by_label and entropy_of_labels(by_label),
+                None if by_rank is None else domain.concentration(by_rank),
+                None if by_label is None else entropy_of_labels(by_label),
             )
 
         announce("Measuring")
@@ -224,6 +225,7 @@ def _report(
     whole = inferences[estimates.columns[settings.value].domain]
     compared = {name: Compared(side, inferences[side.domain]) for name, side in estimates.compared.items()}
     sources = {name: split.source(whole, moments) for name, split in estimates.sources.items()}
+    means = [group.mean for group in groups.values()]
 
     binned: dict[str, Binned] = {}
     for name, found in _binning_errors(settings, estimates, columns, sources):
@@ -238,8 +240,7 @@ def _report(
         groups=groups or None,
         columns=columns if len(columns) > 1 else None,
         comparisons=contrasts(compared, moments) if compared else None,
-        decomposition=estimates.split
-        and estimates.split.splits(whole, [group.mean for group in groups.values()]),
+        decomposition=None if estimates.split is None else estimates.split.splits(whole, means),
         sources=sources or None,
         binned=binned,
     )

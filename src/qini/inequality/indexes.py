@@ -1,4 +1,4 @@
-"""The indexes that are averages over people, and so need no sort. See Cowell (2011), "Measuring Inequality"."""
+"""The indexes that are averages over people, and so need no sort: see Cowell (2011)."""
 
 import math
 from collections.abc import Callable
@@ -7,7 +7,7 @@ from functools import cached_property, partial
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Floats, blocks, dot, in_threads, threads_for
+from qini.core.arrays import BLOCK, Floats, Numbers, blocks, dot, in_threads, threads_for
 from qini.core.errors import Undefined
 from qini.core.tally import Rows
 
@@ -36,18 +36,18 @@ def check_mean(mean: float, least: float) -> float:
 
 @dataclass(frozen=True)
 class Incomes:
-    rows: Rows[Floats]
+    rows: Rows[Numbers]
     mean: float
     least: float
     keeps_terms: bool = True
 
     @classmethod
-    def of(cls, rows: Rows[Floats], least: float, most: float, *, keeps_terms: bool = True) -> "Incomes":
+    def of(cls, rows: Rows[Numbers], least: float, most: float, *, keeps_terms: bool = True) -> "Incomes":
         mean = check_mean(least if least == most else rows.average(rows.y), least)
         return cls(rows, mean, least, keeps_terms)
 
     def average(self, terms_of: Callable[["Incomes"], Floats]) -> tuple[float, Floats | None]:
-        """Return the terms' mean, and the terms if they are kept. If not, they are made a stretch at a time."""
+        """Return the terms' mean, and the terms if they are kept. If not, they are made in stretches."""
         rows = self.rows
         if self.keeps_terms:
             terms = terms_of(self)
@@ -82,7 +82,8 @@ class Incomes:
 def entropy_terms(incomes: Incomes, alpha: float) -> Floats:
     """Return each income's part in the generalized entropy (Shorrocks 1980).
 
-    With r the income over the mean, that is (r^alpha - 1 - alpha (r - 1)) / (alpha (alpha - 1)), which is never below zero.
+    With r the income over the mean, that is (r^alpha - 1 - alpha (r - 1)) / (alpha (alpha - 1)), which
+    is never below zero.
     """
     if alpha == 2:
         return incomes.excess**2 / 2

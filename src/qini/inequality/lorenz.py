@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from qini.core.arrays import Floats, Ints
+from qini.core.arrays import Floats, Ints, Mask
 from qini.core.curves import CUMULATIVE, area_gradient
 from qini.core.errors import Undefined
 from qini.core.linearized import Linearized
@@ -38,7 +38,7 @@ class Lorenz:
     def points(self) -> tuple[Floats, Floats]:
         return self.tally.x / self.tally.x[-1], self.tally["y"] / self.total
 
-    def ordinates(self, ranked: Ranked, fractions: Floats, is_smoothed: Floats) -> Linearized:
+    def ordinates(self, ranked: Ranked, fractions: Floats, is_smoothed: Mask) -> Linearized:
         """Return the heights with their gradients. `ranked` is what the tally came from.
 
         With q the quantile at the fraction p and L the height there, the influence function of an income x is
@@ -77,7 +77,7 @@ class Lorenz:
 
 
 def sample_correction(squared_shares: float) -> float:
-    """Return n / (n - 1), given the sum of the rows' squared shares of the weight, which is 1 / n if equal."""
+    """Return n / (n - 1), given the sum of the rows' squared shares of the weight: 1 / n if equal."""
     if squared_shares > 1 - _MIN_REST:
         raise Undefined("one row holds all the weight or nearly, so there is no sample size to correct for")
     return 1 / (1 - squared_shares)

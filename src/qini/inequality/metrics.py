@@ -10,7 +10,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from qini.core.arrays import Floats, dot
+from qini.core.arrays import Floats, Numbers, dot
 from qini.core.curves import CUMULATIVE, area, concentration
 from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
@@ -37,8 +37,8 @@ def gini(
     if correction == "jackknife":
         tally, rows, ends = tally_rising(rows)
         ones = np.ones(len(ends))
-        weights = ones if rows.weight is None else rows.weight
-        return Lorenz(tally, rows.y[ends]).jackknife_gini(ends.cumsum() - ends, weights, ones)
+        each = ones if rows.weight is None else rows.weight
+        return Lorenz(tally, rows.y[ends]).jackknife_gini(ends.cumsum() - ends, each, ones)
     difference, mean = concentration(None, rows)
     value = max(0.0, difference) / check_mean(mean, least) * (least < most)
     if correction is None:
@@ -144,7 +144,7 @@ def entropy(
     )
 
 
-def _checked(values: Any, weight: Any, keeps_unit: bool = False) -> tuple[Rows[Floats], tuple[float, float]]:
+def _checked(values: Any, weight: Any, keeps_unit: bool = False) -> tuple[Rows[Numbers], tuple[float, float]]:
     """Return the rows, and their least and greatest value."""
     sample = Sample.of_arguments(weight, values=values)
     column = sample.required("values").numbers()
@@ -165,11 +165,11 @@ def _lorenz(values: Any, weight: Any, keeps_unit: bool = False) -> Lorenz:
     return Lorenz(tally, incomes.copy() if np.may_share_memory(incomes, given.y) else incomes)
 
 
-def _divided(lorenz: Lorenz, divisor: float) -> Floats:
+def _divided(lorenz: Lorenz, divisor: float) -> tuple[Floats, Floats]:
     """Turn the tally, which is not needed again, into the shares of people and the totals over `divisor`."""
     sums = lorenz.tally.sums[:, 0]
     sums /= np.array([[sums[0, -1]], [divisor]])
-    return sums
+    return sums[0], sums[1]
 
 
 def _ratio(values: Any, weight: Any, top: float, bottom: float) -> float:

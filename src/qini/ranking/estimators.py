@@ -87,7 +87,8 @@ class ModelStatistics:
             raise outcomes.perfect
         tally, difference, average = ranked.tally, half_mean_difference(ranked), outcomes.mean
         gini, tops = difference / outcomes.perfect, tally.at(_PICTURE_POINTS)
-        binning = ranked.bins and (len(ranked.bins.shares), binning_error(ranked) / outcomes.perfect.value)
+        bins = ranked.bins
+        binning = None if bins is None else (len(bins.shares), binning_error(ranked) / outcomes.perfect.value)
         if ranked.cells.placement.rows.is_binary:
             false_rate, true_rate = roc_points(tops)
             people = average.value * true_rate + (1 - average.value) * false_rate
@@ -103,7 +104,7 @@ class ModelStatistics:
 
 
 def ordered_gini(by_relativity: Ranked) -> tuple[Linearized | Undefined, Curve | None]:
-    """Return the ordered Gini and Lorenz curve of Frees, Meyers and Cummings (2011), of rows `per_premium`."""
+    """Return the ordered Gini and Lorenz curve (Frees, Meyers and Cummings 2011) of rows `per_premium`."""
     gini = attempt(lambda: over_mean(half_mean_difference(by_relativity), mean(by_relativity)))
     above = by_relativity.tally.at(PICTURE_SHARES)["y"][::-1]
     if isinstance(gini, Undefined) or above[0] <= 0:

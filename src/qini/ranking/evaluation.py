@@ -10,7 +10,7 @@ from typing import Any, Generic
 import numpy as np
 
 from qini.core import tuned
-from qini.core.arrays import Vector
+from qini.core.arrays import Numbers, Vector
 from qini.core.corrections import InfluenceCorrection
 from qini.core.errors import InputError, Undefined, attempt
 from qini.core.inference import ALPHA, Test, VarianceFunction, Z, comparisons
@@ -130,10 +130,8 @@ class _RankedOutcome(Generic[Vector]):
     ) -> "_RankedOutcome[Vector]":
         has_exposure = sample.column("exposure") is not None
         column = rate_per_exposure(sample) if has_exposure else sample.required("outcome")
-        data, checked = (
-            backend_of(sample),
-            column.amounts() if has_exposure else outcome_of_report(column, positive),
-        )
+        data = backend_of(sample)
+        checked: Numbers = column.amounts() if has_exposure else outcome_of_report(column, positive)
         data.check_clusters()
         y = data.vector(column, checked) if positive is None else data.labelled(column, checked)
         rows, responses = Rows({"y": y}, data.weight, None, checked.dtype == bool), sample.count(checked != 0)

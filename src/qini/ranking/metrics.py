@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from qini.core.arrays import Array, Floats, dot, extent
+from qini.core.arrays import Floats, Numbers, dot, extent
 from qini.core.curves import CUMULATIVE, area, concentration
 from qini.core.errors import nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
@@ -103,20 +103,20 @@ def ordered_lorenz_curve(loss: Any, score: Any, premium: Any, *, weight: Any = N
 
 
 def _checked(
-    read: Callable[[Column, object], Floats], outcome: Any, score: Any, weight: Any, positive: object
-) -> tuple[Array, Rows[Floats]]:
+    read: Callable[[Column, object], Numbers], outcome: Any, score: Any, weight: Any, positive: object
+) -> tuple[Numbers, Rows[Numbers]]:
     sample = Sample.of_arguments(weight, outcome=outcome, score=score)
     key = sample.required("score").numbers().values
     return key, rows_of(read(sample.required("outcome"), positive), sample.weight)
 
 
-def _priced(loss: Any, score: Any, premium: Any, weight: Any) -> tuple[Floats, Rows[Floats]]:
+def _priced(loss: Any, score: Any, premium: Any, weight: Any) -> tuple[Floats, Rows[Numbers]]:
     sample = Sample.of_arguments(weight, loss=loss, score=score, premium=premium)
     premiums, scores, losses = (sample.required(role).amounts() for role in ("premium", "score", "loss"))
     return scores / premiums, per_premium(rows_of(losses, sample.weight), premiums)
 
 
-def _class_weights(rows: Rows[Floats]) -> tuple[float, float]:
+def _class_weights(rows: Rows[Numbers]) -> tuple[float, float]:
     """Return those of the non-events and of the events."""
     if rows.weight is None:
         hits = int(np.count_nonzero(rows.y))
@@ -124,7 +124,7 @@ def _class_weights(rows: Rows[Floats]) -> tuple[float, float]:
     return dot(rows.weight, ~rows.y), dot(rows.weight, rows.y)
 
 
-def _relative(rows: Rows[Floats]) -> Rows[Floats]:
+def _relative(rows: Rows[Numbers]) -> Rows[Numbers]:
     """Return the rows for a measure that is relative to a perfect ranking."""
     check_outcomes_differ(*extent(rows.y), rows.is_binary)
     if not rows.is_binary:
@@ -132,23 +132,23 @@ def _relative(rows: Rows[Floats]) -> Rows[Floats]:
     return rows if rows.weight is None else with_classes_balanced(rows, *_class_weights(rows))[0]
 
 
-def _normalized(key: Array, rows: Rows[Floats]) -> float:
+def _normalized(key: Numbers, rows: Rows[Numbers]) -> float:
     rows = _relative(rows)
     difference, mean = concentration(key, rows)
     perfect = mean * (1 - mean) if rows.is_binary else concentration(None, rows)[0]
     return min(max(difference / check_perfect_ranking(perfect), -1.0), 1.0)  # Rounding can overstep.
 
 
-def _raw(key: Array, rows: Rows[Floats]) -> float:
+def _raw(key: Numbers, rows: Rows[Numbers]) -> float:
     difference, mean = concentration(key, rows)
     return difference / check_total(mean)
 
 
-def _gains(key: Array, rows: Rows[Floats]) -> Curve:
+def _gains(key: Numbers, rows: Rows[Numbers]) -> Curve:
     order = SortOrder.of(key)
     return Curve("gains", *_shares(order, rows), order.keys())
 
 
-def _shares(order: SortOrder, rows: Rows[Floats]) -> tuple[Floats, Floats]:
+def _shares(order: SortOrder, rows: Rows[Numbers]) -> tuple[Floats, Floats]:
     tally = order.tally(rows)
     return tally.x / tally.x[-1], tally["y"] / check_total(tally["y"][-1])

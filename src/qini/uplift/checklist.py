@@ -32,7 +32,7 @@ class _Evidence:
         return function.tests(values, float(self.moments.variance(self.bands.uplifts).max()))
 
     def clearest_gain(self, weights: list[Floats]) -> tuple[int, Test] | None:
-        """Return the contrast most surely above zero, if any is shown to be once their number is allowed for."""
+        """Return the contrast most surely above zero, if any is once their number is allowed for."""
         tests = self.tests(weights)
         adjusted = holm([p for _, p in tests])
         shown = [place for place, (gap, _) in enumerate(tests) if gap.value > 0 and adjusted[place] < ALPHA]

@@ -205,7 +205,7 @@ class Divisors:
 class Coefficients:
     areas: dict[CurveFormula, Linearized]
     divisors: Divisors
-    # Each area plus its divisor. Its variance, less theirs, is twice the covariance that Fieller's interval needs.
+    # Each area plus its divisor. Its variance, less theirs, is twice the covariance that Fieller needs.
     sums: Linearized | None
 
     @classmethod

@@ -86,7 +86,8 @@ class PolicySelection:
         if self._no_plan:
             return Decision.withheld(self._no_plan, everyone, len(plans.tried))
         best, pays = self._plan(self._best), bool(plans.best_bets(costs, plans.tried)[1][0])
-        verdict, proven = (found.item() for found in self._proof.verdicts(costs))
+        (verdict,), (proven,) = self._proof.verdicts(costs)
+        verdict, proven = verdict.item(), int(proven)
         expected = plans.expected - self._cost * plans.shares
         leads = self._proof.over_everyone.around(
             self._profits - self._profits[EVERYONE], expected - expected[EVERYONE]

@@ -101,9 +101,9 @@ class Bands:
 
     @classmethod
     def of(cls, coarse: Ranked, fine: Ranked) -> "Bands":
-        assert (
-            fine.groups is not None and fine.groups.key_sums is not None and coarse.cells.points is not None
-        )
+        assert fine.groups is not None
+        assert fine.groups.key_sums is not None
+        assert coarse.cells.points is not None
         tally, scores = coarse.tally, np.add.reduceat(fine.groups.key_sums, coarse.cells.points[:-1])
         in_band = (tally.taken(BAND_STOPS) - tally.taken(BAND_STARTS)) * BANDS
         uplifts = increments(coarse, fine.tally, UPLIFT, BAND_STARTS, BAND_STOPS) * BANDS
@@ -125,7 +125,7 @@ def shares_to_try(tally: Tally, share: float | None) -> Floats:
 
 
 def with_shares(grid: Floats, wanted: Floats) -> Floats:
-    """Return rising shares up to 1, which include those `wanted` and none that differs from them by rounding."""
+    """Return rising shares up to 1, with those `wanted` and none that differs from them by rounding."""
     wanted = np.append(wanted, 1.0)
     is_apart = np.abs(grid[:, None] - np.append(wanted, 0)).min(axis=1) > _ROUNDING
     return np.array(sorted({*grid[is_apart].tolist(), *wanted.tolist()}))

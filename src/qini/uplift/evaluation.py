@@ -1,6 +1,6 @@
 """The main job: from an experiment with model scores to a decision."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any
@@ -13,7 +13,7 @@ from qini.core.inference import comparisons
 from qini.core.linearized import Linearized, total
 from qini.core.moments import Moments, Statistics
 from qini.core.progress import announce
-from qini.core.ranked import Coarsening, Ranking
+from qini.core.ranked import Coarsening, Integral, Ranking
 from qini.core.results import Comparison
 from qini.data.arms import check_experiment
 from qini.data.options import check_amount, check_audience, check_share
@@ -126,7 +126,7 @@ class _Estimates:
 
     @classmethod
     def of(cls, experiment: Experiment[Vector], names: list[str], share: float | None) -> "_Estimates":
-        integrals = Forms(
+        integrals = Forms[Mapping[str, Integral]](
             area_integrals(experiment.rows.is_binary), {}, {"rate": Rate(experiment.aipw).integral}
         )
         wanted = [

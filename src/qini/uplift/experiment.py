@@ -11,7 +11,7 @@ from typing import Generic
 
 import numpy as np
 
-from qini.core.arrays import Floats, Vector
+from qini.core.arrays import Floats, Numbers, Vector
 from qini.core.errors import InputError
 from qini.core.tally import Rows
 from qini.data.arms import check_experiment
@@ -86,7 +86,7 @@ class Experiment(Generic[Vector]):
 
     @cached_property
     def residualized(self) -> Rows[Vector]:
-        """The same less the predicted part of each outcome, so that a difference in means is doubly robust."""
+        """The same less the predicted part of each outcome, which makes a gap in means doubly robust."""
         if not self._predictions:
             return self.curves
         without, with_treatment = self._predictions
@@ -100,7 +100,7 @@ class Experiment(Generic[Vector]):
         propensity = self._propensity
         if not isinstance(propensity, float):
             residuals = self.residualized.y - (propensity * (without - with_treatment) + with_treatment)
-            scores = Rows({"y": residuals / (propensity + self._arm - 1)}, self.rows.weight)
+            scores = Rows({"y": residuals / (self._arm + propensity - 1)}, self.rows.weight)
             return AipwScores(scores, np.array([[0.0], [1.0]]))
         if not MIN_PROPENSITY <= propensity <= 1 - MIN_PROPENSITY:
             raise InputError("One arm has under a billionth of the weight. Check the weight column.")
@@ -147,7 +147,7 @@ def in_memory(
     treated: object = None,
     control: object = None,
     drop_missing: bool | None = None,
-) -> Experiment[Floats]:
+) -> Experiment[Numbers]:
     """Check bare columns, which are given by role."""
     sample, _ = check_experiment(given, treated=treated, control=control, drop_missing=drop_missing)
     return checked(Memory(sample))

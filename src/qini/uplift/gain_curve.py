@@ -75,7 +75,7 @@ class GainCurve:
         given, taken = steps.source, steps.offer if offer is None else np.full_like(steps.offer, offer)
         weight, arm = people.data.weight, people.arm.take(steps.row)
         spend = steps.cost if weight is None else steps.cost * weight.take(steps.row)
-        self.full_cost = float(spend.sum()) / people.weight
+        self._spend, self.full_cost = spend, float(spend.sum()) / people.weight
         self.budgets = self.full_cost * np.arange(1, 11) / 10 if budgets is None else budgets
         self.reach = np.where(self.budgets < self.full_cost * (1 - 1e-9), self.budgets / self.full_cost, 1.0)
         gains = people.aipw_scores[taken, steps.row] - people.aipw_scores[given, steps.row]
@@ -110,7 +110,7 @@ class GainCurve:
         return Linearized.of(self._people.ranked, 0 * values, by_arm[:, None, None], ("n",)) + of_steps
 
     def _by_arm_weights(self, coarse: Ranked, taken: Floats) -> Floats:
-        """Return the gains' derivatives by each arm's weight, through the propensities if those are estimated.
+        """Return the gains' derivatives by each arm's weight, through propensities that are estimated.
 
         An arm's residuals are multiplied by the whole weight over its own.
         """
@@ -120,15 +120,15 @@ class GainCurve:
             return np.zeros(len(sizes))
         assert isinstance(placement, InMemory)
         rows, owners = placement.rows, self._steps.row
-        cell = placement.cells_of(coarse.cells, slice(None)) * np.intp(len(sizes)) + people.arm.take(owners)
-        terms = rows.weight * rows.values["derivative"] * people.residuals.take(owners)
+        cell = placement.cells_in_order(coarse.cells) * np.intp(len(sizes)) + people.arm.take(owners)
+        terms = self._spend * rows.values["derivative"] * people.residuals.take(owners)
         of_arms = taken @ np.bincount(cell, terms, coarse.cells.groups * len(sizes)).reshape(-1, len(sizes))
         return of_arms.sum(axis=1, keepdims=True) / people.weight - of_arms / sizes
 
     def stops(self) -> Floats:
         """Return the rising shares of the full cost at which spending may stop, up to 1.
 
-        They are the budgets, a grid of fractions of the steps, and where the scores say that steps stop paying.
+        They are the budgets, a grid of fractions of the steps, and where steps stop paying by the scores.
         """
         groups, x = self._fine.groups, self._fine.tally.x
         assert groups is not None
@@ -136,7 +136,7 @@ class GainCurve:
         return with_shares(x[np.append(points, np.count_nonzero(groups.keys > 1))] / x[-1], self.reach)
 
     def rules(self, shares: Floats, offers: list[str]) -> list[tuple[dict[str, float], float, float]]:
-        """Return for each stop the share of people who get each offer, its threshold, and the part taken at it."""
+        """Return each stop's share of people by offer, its threshold, and the part taken at that."""
         assert self._fine.groups is not None
         (group, parts), steps, weight = self._fine.tally.locate(shares), self._steps, self._people.data.weight
         thresholds = self._fine.groups.keys[group]

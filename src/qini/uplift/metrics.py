@@ -13,7 +13,7 @@ from typing import Any, Literal, TypedDict, Unpack
 
 import numpy as np
 
-from qini.core.arrays import Floats
+from qini.core.arrays import Numbers
 from qini.core.curves import CurveFormula, area
 from qini.core.errors import Undefined, nan_if_undefined
 from qini.core.results import Curve
@@ -111,7 +111,7 @@ def rate_qini(
 
 def _checked(
     outcome: Any, score: Any, treatment: Any, options: Options, **predictions: Any
-) -> Experiment[Floats]:
+) -> Experiment[Numbers]:
     if unknown := options.keys() - Options.__optional_keys__:
         raise TypeError(f"got an unexpected keyword argument {unknown.pop()!r}")
     columns = {"weight": options.get("weight"), "propensity": options.get("propensity"), **predictions}
@@ -120,20 +120,20 @@ def _checked(
     return in_memory(given, treated=options.get("treated"), control=options.get("control"))
 
 
-def _coefficient(experiment: Experiment[Floats], convention: Convention) -> float:
+def _coefficient(experiment: Experiment[Numbers], convention: Convention) -> float:
     value, totals = area(tally_blocks(experiment.scores[0], experiment.reweighted), convention.formula)
     divisor = convention.divisor(totals, experiment.rows.is_binary)
     return value if divisor is None else value / divisor.value
 
 
-def _curve(name: str, formula: CurveFormula, experiment: Experiment[Floats]) -> Curve:
+def _curve(name: str, formula: CurveFormula, experiment: Experiment[Numbers]) -> Curve:
     order, unit = SortOrder.of(experiment.scores[0]), experiment.data.sample.weight_scale
     tally = order.tally(experiment.reweighted)
     x, y = tally.x, formula.height(tally)
     return Curve(name, *((x, y) if unit == 1 else (x * unit, y * unit)), order.keys())
 
 
-def _rates(experiment: Experiment[Floats]) -> list[float]:
+def _rates(experiment: Experiment[Numbers]) -> list[float]:
     rate, integral = Rate(experiment.aipw), np.zeros(2)
     for piece, row_counts in SortOrder.of(experiment.scores[0]).blocks_with_ends(experiment.aipw.rows):
         integral += rate.integral(piece, row_counts)

@@ -64,7 +64,7 @@ class StoppingPoints:
         verdict = "target" if proven else verdict
         return OffersDecision(
             action="target" if pays else "nobody",
-            **vars(plans.certainty(best, self.full_cost, pays, among, self.rows)),
+            **vars(plans.certainty(best, self.full_cost, bool(pays), among, self.rows)),
             profit=plan.expected_profit,
             spend=Estimate.exact(plan.spend),
             extra_outcomes=Estimate.undefined("gains are measured in value, which differs between people")

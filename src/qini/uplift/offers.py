@@ -213,7 +213,10 @@ class _Estimates:
             by_cluster = np.bincount(
                 data.clusters * len(sums) + arm, weight, (data.clusters.max() + 1) * len(sums)
             )
-            if UnitSizes.of(by_cluster.reshape(-1, len(sums)).T).effective.min() < tuned.MIN_UNITS:
+            if (
+                UnitSizes.of(by_cluster.astype(float).reshape(-1, len(sums)).T).effective.min()
+                < tuned.MIN_UNITS
+            ):
                 return np.inf
         return tuned.MIN_ROWS / float(((1 + 1e-9) * sums**2 / squares).min())
 
@@ -283,7 +286,7 @@ def _unmeasured(allocation: Allocation, reason: str) -> Allocation:
 
 
 def _faults(trial: OfferTrial, offer: int) -> tuple[bool, bool]:
-    """Return whether the offer is unbalanced, and whether its score leaks, among its rows and the controls."""
+    """Return whether the offer is unbalanced and whether its score leaks, beside the controls."""
     pair = np.flatnonzero((trial.arm == 0) | (trial.arm == offer + 1))
     given: dict[str, Any] = {
         "outcome": trial.outcome[pair] if trial.outcome.dtype == bool else np.zeros(len(pair)),

@@ -1,9 +1,10 @@
 """What each plan is expected to gain: its measured gain, smoothed by a prior on the shape of gain curves.
 
-The prior is ours, and `core.tuned` holds its weights. It says nothing of the average uplift, so treating everyone is expected to gain what was
-measured. About that average, uplift follows one *shape* of unknown amplitude, plus a random walk along each
-ranking, of unknown *roughness*. Each choice of these is a Gaussian prior, so the posterior is a mixture of
-Gaussians in closed form. Strong evidence favours a rough walk, which leaves the gains as measured.
+The prior is ours, and `core.tuned` holds its weights. It says nothing of the average uplift, so treating
+everyone is expected to gain what was measured. About that average, uplift follows one *shape* of unknown
+amplitude, plus a random walk along each ranking, of unknown *roughness*. Each choice of these is a Gaussian
+prior, so the posterior is a mixture of Gaussians in closed form. Strong evidence favours a rough walk, which
+leaves the gains as measured.
 
 Any such uplift is a sum of steps at the plans' cuts. A step at one cut adds to another plan's gain in
 proportion to the people whom both treat, and the covariance C of their measured gains is in that proportion
@@ -137,7 +138,7 @@ def _standardized(steps: Floats, overlap: Floats) -> Floats:
 
 
 def _bands(cuts: Floats) -> tuple[Floats, Floats]:
-    """Return the width of each band between rising cuts, and a standard normal's mean in it, highest first."""
+    """Return each band's width between rising cuts, and a standard normal's mean in it, highest first."""
     normal, widths = NormalDist(), np.diff(cuts, prepend=0, append=1)
     density = [0.0, *(normal.pdf(normal.inv_cdf(cut)) for cut in cuts.tolist()), 0.0]
     return widths, np.diff(density) / widths

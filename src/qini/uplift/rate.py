@@ -32,7 +32,7 @@ class Rate:
         self._formula = CurveFormula(self._running_scores, lambda _: derivatives)
 
     def integral(self, piece: Tally, row_counts: Ints) -> Floats:
-        """Return this piece's part of twice the area under M, and of the sum over rows of weight times M/x."""
+        """Return this piece's part of twice the area under M, and of the rows' sum of weight times M/x."""
         x, scores = piece.x, self._running_scores(piece)
         widths = x[1:] - x[:-1]
         means = dot(widths, scores[1:] / x[1:])

@@ -6,7 +6,7 @@ import narwhals as nw
 import numpy as np
 from narwhals import Expr
 
-from qini.core.arrays import Array, Floats, Ints, Mask
+from qini.core.arrays import Floats, Ints, Mask, Numbers
 from qini.core.errors import InputError
 from qini.core.questions import Answers, Question
 from qini.core.ranked import Ranked, Ranking
@@ -31,7 +31,7 @@ class Lazy(Backend[Expr]):
         weight = sample.column("weight")
         self.weight = None if weight is None else self.amounts(weight)
 
-    def vector(self, column: Column, checked: Array) -> Expr:
+    def vector(self, column: Column, checked: Numbers) -> Expr:
         return self._profile.expression(column)
 
     def labelled(self, column: Column, codes: Ints | Mask) -> Expr:
@@ -99,13 +99,14 @@ class Lazy(Backend[Expr]):
         for cluster in self._profile.of_role("cluster"):
             rows = rows.select("strata", cluster=cluster).drop_nulls().unique()
         table = self._profile.engine.fetch(rows.drop_nulls("strata").group_by("strata").agg(units=nw.len()))
-        return np.bincount(table["strata"].astype(np.intp), table["units"].astype(float))
+        return np.bincount(table["strata"].astype(np.intp), table["units"].astype(float)).astype(float)
 
     def _check_groups(self, column: Column, groups: int) -> None:
         if groups > MAX_GROUPS_BY_DESIGN and any(
             map(self.sample.all, ("strata", "cluster", "source", "rank_by"))
         ):
             raise InputError(
-                f"{column.name} has {groups:,} groups, and with strata, clusters, sources or rank_by an engine "
-                f"takes {MAX_GROUPS_BY_DESIGN}. Merge them, or bring the rows into memory (--in-memory)."
+                f"{column.name} has {groups:,} groups, and with strata, clusters, sources or rank_by an "
+                f"engine takes {MAX_GROUPS_BY_DESIGN}. Merge them, or bring the rows into memory "
+                "(--in-memory)."
             )

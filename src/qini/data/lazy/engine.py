@@ -8,13 +8,14 @@ from typing import Any
 import narwhals as nw
 import numpy as np
 from narwhals import dependencies
+from numpy.typing import NDArray
 
 from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 
 Frame = nw.LazyFrame[Any]
-Table = dict[str, Array]
+Table = dict[str, NDArray[Any]]  # The dtypes are the engine's.
 
 
 class Engine(ABC):

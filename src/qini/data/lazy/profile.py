@@ -134,7 +134,7 @@ class Profile:
         return role_of(field.role).holds == "keys" and repr(field.expression) in self._places
 
     def _kind(self) -> Expr:
-        """Return a number whose digits are the first missing column, the first infinite one, and each side."""
+        """Return a number whose digits are the first missing column, the first infinite one and each side."""
         fields = self._tidy.fields
 
         def first(has_fault: Callable[[Field], Expr], among: list[Field]) -> Expr:

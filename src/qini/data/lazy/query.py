@@ -128,7 +128,7 @@ class Query:
     def _keep_tallies(self, table: Table) -> None:
         if table["entry"].dtype == object:
             raise changed()
-        pool = np.zeros(len(table["entry"]), np.intp)
+        pool: Ints = np.zeros(len(table["entry"]), np.intp)
         if self.has_clusters:
             pool = Column.of("cluster", table["cluster"], verbatim=True).codes()
         table = {name: table[name] for name in ["place", "entry", "count", *self._tallied.columns]}

@@ -35,7 +35,8 @@ class InEngine(Placement):
         return self.slots.read(term)[self.members]
 
     def by_cell(self, sums: Floats) -> Floats:
-        return np.bincount(self.cell, sums, self.rows.arms * self.groups).reshape(-1, self.groups)
+        totals = np.bincount(self.cell, sums, self.rows.arms * self.groups)
+        return totals.astype(float, copy=False).reshape(-1, self.groups)
 
     def cell_sums(self, *columns: str) -> Floats:
         return self.by_cell(self.read(product(self.rows, columns)))
@@ -92,10 +93,7 @@ def ranked_of(ranking: Ranking[Expr], slots: Slots) -> Ranked:
     if is_by_outcome(ranking):
         means = slots.read(times(rows.weight, rows.y)) / slots.read(rows.weight)
         outcomes = means.clip(slots.low, slots.high)
-    if ranking.key is None:
-        order = outcomes
-    elif ranking.is_label:
-        order = -slots.codes(ranking.key)
+        order = outcomes if ranking.key is None else -slots.codes(ranking.key)
     else:
         falling = slots.bins.low[::-1]
         steps = falling[:-1] - falling[1:] > ranking.tolerance * np.abs(falling[:-1])
@@ -130,7 +128,8 @@ def _row_counts(placement: InEngine) -> Ints:
 def _with_integrals(ranked: Ranked, ranking: Ranking[Expr]) -> Ranked:
     """The bins are few enough as they are, so they need no coarsening."""
     placement, tally = ranked.cells.placement, ranked.tally
-    assert isinstance(placement, InEngine) and ranking.coarsening is not None
+    assert isinstance(placement, InEngine)
+    assert ranking.coarsening is not None
     low, high, row_counts = (
         placement.slots.bins.low[::-1],
         placement.slots.bins.high[::-1],
