@@ -1,7 +1,8 @@
 """`qini fit` and `qini score`."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +15,7 @@ from qini.cli.files import write_table
 from qini.cli.options import column, drop_missing_option, out_option, reads_a_file
 from qini.cli.output import shows_a_result, working
 from qini.cli.uplift import uplift
+from qini.core.arrays import Array
 from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Result
@@ -28,15 +30,17 @@ _AS_FOR_UPLIFT = [
 ]
 
 
-def _trees() -> Any:
+@contextmanager
+def _loading() -> Iterator[None]:
+    """Wrap an import from `qini.trees`, which is slow, and needs an extra that may be missing."""
     announce("Loading")
     try:
-        return import_module("qini.trees")
+        yield
     except ModuleNotFoundError as error:
         raise InputError(str(error)) from None
 
 
-@click.command(params=[own for name in _AS_FOR_UPLIFT for own in uplift.params if own.name == name])
+@click.command(params=[param for name in _AS_FOR_UPLIFT for param in uplift.params if param.name == name])
 @column("--feature", "features", multiple=True, help="Something known before treatment. Repeat for each.")
 @column("--category", "categorical", multiple=True, help="A feature whose numbers are codes. Repeat.")
 @option("--positive", metavar="LABEL", help="The good outcome, where there are two with other labels.")
@@ -52,10 +56,12 @@ def fit(file: File, model: Path | None, **options: Any) -> Result:
     FILE is a randomized experiment with one row for each person. Name each feature: they are never
     guessed, since another outcome among them would spoil the result.
     """
-    trees = _trees()
-    report = trees.fit(file, **options)
+    with _loading():
+        from qini.trees import fit as fit_forest
+        from qini.trees import save
+    report = fit_forest(file, **options)
     if model:
-        trees.save(report, model)
+        save(report, model)
     return report
 
 
@@ -72,23 +78,25 @@ def score(file: File, model: str, out: str, id: str | None, **options: Any) -> N
     """
     request, assignment = Request(**options), None
     with working(), atomic_write(out, str(file.path), model) as draft:
-        fitted = _trees().load(model)
+        with _loading():
+            from qini.trees import load
+        fitted = load(model)
         features, ids = fitted.read(file, id)
         announce("Scoring")
-        found = {"uplift": fitted.predict(features, allow_shift=request.allow_shift)}
-        rows = len(found["uplift"])
+        uplifts = fitted.predict(features, allow_shift=request.allow_shift)
+        found: dict[str, Array] = {"uplift": uplifts}
         if fitted.numbering is not None:
             found["segment"] = fitted.apply(features)
         if request.best_plan or request.proven_only or (fitted.policy and fitted.policy.action):
             # The model's own predictions are on its scale, however unlike the experiment's people these are.
-            assignment = fitted.assignment(found["uplift"], ids, replace(request, allow_shift=True))
+            assignment = fitted.assignment(uplifts, ids, replace(request, allow_shift=True))
             found["treat"] = assignment.assigned.astype(int)
         columns = [(f"new {name}" if name == (id or "").casefold() else name, found[name]) for name in found]
-        people = np.arange(1, rows + 1) if ids is None else ids.entries()
+        people = np.arange(1, len(uplifts) + 1) if ids is None else ids.entries()
         notes = write_table(draft, out, [(id or "row", people), *columns], ids)
         unfamiliar = fitted.unfamiliar(features)
 
     from qini.render.trees import scored
 
-    for line in scored(out, rows, assignment, fitted.policy, unfamiliar) + notes:
+    for line in scored(out, len(uplifts), assignment, fitted.policy, unfamiliar) + notes:
         click.echo(printable(line))
