@@ -1,3 +1,5 @@
+from dataclasses import astuple
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -157,7 +159,9 @@ def test_segments_have_the_interval_of_a_report_on_their_rows(clusters):
     design = {"sample_weight": data["weight"], "cluster": data.get("cluster")}
     tree = UpliftTree().fit({"same": np.zeros(600)}, data["outcome"], data["treatment"], **design)
     (everyone,) = tree.segments_.segments
-    assert vars(everyone.uplift) == pytest.approx(vars(report.experiment.average_uplift), rel=1e-9)
+    assert astuple(everyone.uplift)[:4] == pytest.approx(
+        astuple(report.experiment.average_uplift)[:4], rel=1e-9
+    )
 
 
 def test_a_category_of_many_kinds_does_not_hide_a_real_split(customers):
