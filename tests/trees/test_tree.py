@@ -159,9 +159,11 @@ def test_segments_have_the_interval_of_a_report_on_their_rows(clusters):
     design = {"sample_weight": data["weight"], "cluster": data.get("cluster")}
     tree = UpliftTree().fit({"same": np.zeros(600)}, data["outcome"], data["treatment"], **design)
     (everyone,) = tree.segments_.segments
-    assert astuple(everyone.uplift)[:4] == pytest.approx(
-        astuple(report.experiment.average_uplift)[:4], rel=1e-9
-    )
+    # Six clusters are too few for an interval, and its ends then come as NaN.
+    estimates = everyone.uplift, report.experiment.average_uplift
+    found, expected = (np.array(astuple(estimate)[:4], float) for estimate in estimates)
+    assert found == pytest.approx(expected, rel=1e-9, nan_ok=True)
+    assert np.isnan(found).sum() == 2 * (clusters == 6)
 
 
 def test_a_category_of_many_kinds_does_not_hide_a_real_split(customers):
