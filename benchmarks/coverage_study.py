@@ -1,6 +1,6 @@
 """The full simulation study: how often intervals, tests and verdicts are right when the truth is known.
 
-    python benchmarks/coverage_study.py [uplift] [design] [inequality] [ranking] [--runs 2000]
+    python benchmarks/coverage_study.py [uplift] [offers] [design] [inequality] [ranking] [untuned] [--runs 2000]
 
 Prints Markdown tables, and exits with 1 if a figure misses its target.
 """
@@ -12,7 +12,7 @@ from functools import partial
 from importlib import import_module
 from multiprocessing import Pool
 
-JOBS = ["uplift", "design", "inequality", "ranking"]
+JOBS = ["uplift", "offers", "design", "inequality", "ranking", "untuned"]
 
 
 def main():

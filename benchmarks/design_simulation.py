@@ -1,4 +1,4 @@
-"""What ignoring the design costs; false refusals; planned sizes; and several offers."""
+"""What ignoring the design costs; false refusals; and planned sizes."""
 
 from dataclasses import dataclass
 
@@ -67,28 +67,6 @@ def power(runs, base_rate, lift, treated_share):
     return shown / (runs // 2)
 
 
-def offers_coverage(runs, field):
-    """Mail adds 0.2u and a call 0.2(1 - u), for u uniform, at one cost. Half the people can have one.
-
-    The best half gains 0.175 each with both offers, and 0.15 with either alone.
-    """
-    truth, covered = {"gain": 0.0875, "difference": 0.0125}[field], 0
-    for seed in range(runs):
-        rng = np.random.default_rng([6, seed])
-        u, arm = rng.random(6000), rng.integers(3, size=6000)
-        lifts = np.array([0 * u, 0.2 * u, 0.2 * (1 - u)])
-        data = {
-            "arm": arm,
-            "y": rng.random(6000) < 0.1 + np.choose(arm, lifts),
-            "mail": lifts[1],
-            "call": lifts[2],
-        }
-        menu = {"scores": {1: "mail", 2: "call"}, "costs": {1: 1, 2: 1}, "budgets": [0.5], "audience": 1}
-        report = uplift.evaluate_offers(data, outcome="y", treatment="arm", control=0, **menu)
-        covered += uplift_simulation.covers(getattr(report.allocations[0], field), truth)
-    return covered / runs
-
-
 DESIGNS = [
     Question("Uplift covered, ignoring 36 clusters", coverage_when_ignoring, ({"clusters": 36},), 0, 0.9),
     Question(
@@ -103,8 +81,6 @@ DESIGNS = [
     Question("Refused: 40 clusters, chances given", refusals, (2000, 0.7, 40, 0.5, True), 0, 0.001),
     Question("Power of a size planned for 80%: 10% to 14%, 50/50", power, (0.1, 0.04, 0.5), 0.75, 0.85),
     Question("Power of a size planned for 80%: 1% to 3%, 85/15", power, (0.01, 0.02, 0.85), 0.75, 0.85),
-    Question("Two offers: gain covered", offers_coverage, ("gain",), 0.93, 0.97),
-    Question("Two offers: lead over the best single covered", offers_coverage, ("difference",), 0.93, 0.97),
 ]
 
 

@@ -178,19 +178,20 @@ def test_four_rows_give_the_average_uplift_no_interval():
     assert (average.value, average.low) == (1, None)
 
 
-def test_what_is_too_large_for_a_float_is_undefined(campaign):
-    report = inequality.evaluate({"x": [0.5] * 5 + [1.7e308]}, value="x")
+def test_what_is_too_large_for_a_float_is_undefined():
+    report = inequality.evaluate({"x": [1e-300] * 5 + [1e30]}, value="x")
     assert report.gini.value == pytest.approx(5 / 6)
     assert "too large" in report.s80_s20.reason
-    priced = uplift.evaluate(campaign, outcome="y", treatment="t", scores="noise", value=1e308, cost=1.5e307)
-    assert "too large" in priced.decision.profit.reason
-    assert all(json.dumps(own.to_dict(), allow_nan=False) for own in (report, priced))
-    assert inequality.generalized_lorenz_curve([1e-305, 3e-305] * 5000).y[-1] / 2e-305 == pytest.approx(1)
+    assert json.dumps(report.to_dict(), allow_nan=False)
     assert "too large" in inequality.from_distribution(stats.lognorm(1, scale=1e307)).gini.reason
 
 
 BEYOND_FLOATS = {
     "a curve": lambda d: uplift.qini_curve(d["y"] * 1.7e308, d["good"], d["t"]),
+    "a curve's weights": lambda d: uplift.qini_curve(d["y"], d["good"], d["t"], weight=d["w"] * 1e305),
+    "incomes": lambda d: inequality.evaluate({"x": [0.5, 1.7e308]}, value="x"),
+    "tiny incomes": lambda d: inequality.generalized_lorenz_curve([1e-305, 3e-305]),
+    "a value": lambda d: uplift.evaluate(d, outcome="y", treatment="t", scores="good", value=1e308),
     "loss ratios": lambda d: ranking.ordered_gini([1e12, 2, 3], [1, 2, 3], [1, 1e300, 1]),
     "brackets": lambda d: inequality.from_brackets([0, 2.5e307, 5e307, 1e308], [30, 30, 28, 12]),
     "a forest": lambda d: trees.UpliftForest().fit({"x": d["good"]}, d["y"] * 1e307, d["t"]),
@@ -203,5 +204,5 @@ BEYOND_FLOATS = {
 
 @pytest.mark.parametrize("case", BEYOND_FLOATS)
 def test_what_cannot_be_computed_is_refused(campaign, case):
-    with pytest.raises(InputError, match=r"unit|1e100|must be a number"):
+    with pytest.raises(InputError, match=r"1e-?30|must be a number"):
         BEYOND_FLOATS[case](campaign)

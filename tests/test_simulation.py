@@ -6,6 +6,7 @@ import pytest
 import decision_portfolios
 import decision_study
 import inequality_simulation
+import offers_simulation
 import ranking_simulation
 from uplift_simulation import Design, misses, simulate
 
@@ -27,6 +28,11 @@ RUNS = 500
 def test_intervals_tests_and_verdicts_keep_their_word(design):
     one_standard_error = (0.05 * 0.95 / RUNS) ** 0.5
     assert list(misses(design, simulate(design, RUNS), slack=one_standard_error)) == []
+
+
+@pytest.mark.parametrize("design", [offers_simulation.DESIGNS[i] for i in (1, 4)], ids=str)
+def test_intervals_of_offers_cover_with_rare_outcomes_and_few_clusters(design):
+    assert offers_simulation.study(design, RUNS, slack=(0.05 * 0.95 / RUNS) ** 0.5)[1] == []
 
 
 @pytest.mark.parametrize("design", [inequality_simulation.DESIGNS[i] for i in (0, 4, 9)], ids=str)

@@ -59,7 +59,7 @@ def perfect_uplift_curve(y_true: Any, treatment: Any) -> tuple[Floats, Floats]:
 def perfect_qini_curve(y_true: Any, treatment: Any, negative_effect: bool = True) -> tuple[Floats, Floats]:
     rows = _experiment(*_columns(y_true, np.zeros(len(y_true)), treatment)).rows
     _check_flags(TypeError, negative_effect=negative_effect)
-    tally = SortOrder.of(rows.y * np.where(rows.arm == 1, np.int8(1), np.int8(-1))).tally(rows)
+    tally = SortOrder.of(rows.y * (2 * np.asarray(rows.arm, np.int8) - 1)).tally(rows)
     x, y = tally.x.astype(int), QINI.height(tally)
     return (x, y) if negative_effect else (np.array([0, y[-1], x[-1]]), np.array([0, y[-1], y[-1]]))
 

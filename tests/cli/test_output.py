@@ -16,7 +16,7 @@ from click.testing import CliRunner
 from qini import InputError, inequality, ranking, uplift
 from qini.cli import main
 from qini.core.results import Estimate
-from qini.data.drafts import replacing
+from qini.data.drafts import atomic_write
 from qini.render.numbers import number, with_intervals
 
 QINI = [sys.executable, "-m", "qini"]
@@ -89,7 +89,7 @@ def test_a_link_is_followed_and_permissions_are_kept():
     real.touch()
     real.chmod(0o640)
     Path("link").symlink_to(real)
-    with replacing("link") as draft:
+    with atomic_write("link") as draft:
         assert stat.S_IMODE(draft.stat().st_mode) == 0o600
         draft.write_text("new")
     assert Path("link").is_symlink()
@@ -118,8 +118,8 @@ def test_a_failed_write_names_its_own_target():
     assert "Cannot write a.html: " in shell("ulimit -f 1; qini demo --html a.html --plot b.svg").stderr
     with (
         pytest.raises(InputError, match=r"^Cannot write model\.json: Full"),
-        replacing("model.json") as draft,
-        replacing(str(draft)),
+        atomic_write("model.json") as draft,
+        atomic_write(str(draft)),
     ):
         raise OSError(28, "Full")
     assert files() == set()
@@ -251,7 +251,7 @@ def test_a_draft_is_on_the_disk_before_it_replaces_a_file(monkeypatch):
     Path("page").write_text("old")
     synced = []
     monkeypatch.setattr(os, "fsync", lambda file: synced.append((os.read(file, 9), Path("page").read_text())))
-    with replacing("page") as draft:
+    with atomic_write("page") as draft:
         draft.write_text("new")
     assert synced == [(b"new", "old")]
 

@@ -14,8 +14,7 @@ from engines import DATABASE
 from qini import File, InputError, inequality, ranking, trees, uplift
 from qini.data.columns import Column
 from qini.data.dates import days_of
-from qini.data.engines.sums import Terms
-from qini.data.tables import open_roles
+from qini.data.tables import load
 from support import run
 
 
@@ -216,9 +215,9 @@ def test_any_two_outcomes_once_one_is_named(ordered, tmp_path):
 @pytest.mark.parametrize("frame", [pl.LazyFrame, lambda table: DATABASE.from_arrow(pa.table(table))])
 def test_an_engine_marks_the_named_outcome_too(frame):
     table = frame({"y": ["won", " Won", "lost", "NA", None]})
-    with open_roles(table, {"outcome": "y"}, positive="WON") as census:
-        (witnesses,) = census.take([], Terms("t")).values()
-    assert [witnesses.count(rows) for rows in (witnesses.entries() == 1, witnesses.missing())] == [2, 2]
+    with load(table, {"outcome": "y"}, positive="WON") as (given, _):
+        (kinds,) = given.values()
+    assert [kinds.count(rows) for rows in (kinds.entries() == 1, kinds.missing())] == [2, 2]
 
 
 def test_letters_and_prices_are_labels_to_entropy():

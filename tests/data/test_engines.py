@@ -11,7 +11,7 @@ import pytest
 
 from engines import DATABASE, ENGINES, differences, lazy, start_spark
 from qini import InputError, inequality, ranking, uplift
-from qini.data.engines.engine import Engine
+from qini.data.lazy.engine import Engine
 
 uplift_of = partial(uplift.evaluate, outcome="y", treatment="t", scores=["a", "b", "c"], cost=0.1)
 ranking_of = partial(ranking.evaluate, outcome="y", scores=["a", "b", "c"])

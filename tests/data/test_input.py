@@ -126,7 +126,7 @@ def test_bad_columns_are_named_with_the_cause(changes, message):
         ({"cost": "0.1"}, "cost must be"),
         ({"value": 0}, "value must be"),
         ({"audience": np.inf}, "audience must be"),
-        ({"cost": 1e300, "value": 1e-300}, "cost is too large"),
+        ({"cost": 1e300, "value": 1e-300}, "not from 1e-30 to 1e30"),
     ],
 )
 def test_bad_options(campaign, options, message):

@@ -66,7 +66,7 @@ def test_the_command_turns_to_duckdb_by_itself(campaign, tmp_path, monkeypatch, 
         return list(report["binned"])
 
     assert (binned(), binned("--in-duckdb")) == ([], ["index"])
-    monkeypatch.setattr(request, "MOST_IN_MEMORY", 50_000)
+    monkeypatch.setattr(request, "MAX_IN_MEMORY", 50_000)
     assert (binned(), binned("--in-memory")) == (["index"], [])
 
 

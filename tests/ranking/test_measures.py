@@ -10,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import brute
 from qini import InputError, UndefinedWarning, ranking
-from qini.core.intervals import holm
+from qini.core.inference import holm
 
 
 def close(expected):

@@ -149,12 +149,12 @@ def test_labels_say_what_is_drawn(data):
     assert (drawn[-5:], fitted[-5:]) == (f"{table.trapezoid.value:.3f}", f"{table.gini.value:.3f}")
 
 
-@pytest.mark.parametrize("value", [1e299, 5e304])
-def test_figures_near_the_largest_float_are_not_drawn(campaign, value):
-    report = uplift.evaluate(campaign, outcome="y", treatment="t", scores="good", value=value)
-    assert "too large to draw" in report.to_html()
-    with pytest.raises(InputError, match="too large to draw"):
-        report.plot(axes())
+@pytest.mark.parametrize("size", [1e-29, 1e29])
+def test_figures_at_the_ends_of_the_range_are_drawn(campaign, size):
+    data, terms = campaign | {"y": campaign["y"] * size}, {"value": size, "audience": 1e30}
+    report = uplift.evaluate(data, outcome="y", treatment="t", scores="good", **terms)
+    assert "<svg" in report.to_html()
+    assert np.isfinite(report.plot(axes()).dataLim.get_points()).all()
 
 
 def test_the_decision_changes_at_the_costs_given(campaign):

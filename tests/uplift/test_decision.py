@@ -219,7 +219,7 @@ def test_shifting_or_rescaling_an_amount_leaves_the_decision(campaign):
         return found.to_dict()["decision"] | {"extra_outcomes": found.decision.extra_outcomes.value * value}
 
     assert_same(decision(campaign["spend"] + 1e7, 1), decision(campaign["spend"], 1), rel=1e-5)
-    assert_same(decision(campaign["spend"] * 1e250, 1e-250), decision(campaign["spend"], 1))
+    assert_same(decision(campaign["spend"] * 1e25, 1e-25), decision(campaign["spend"], 1))
 
 
 def test_models_that_treat_the_same_people_do_not_differ(campaign):

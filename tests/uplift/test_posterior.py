@@ -7,7 +7,8 @@ import pytest
 from scipy import stats
 
 from qini import uplift
-from qini.core.intervals import Noise
+from qini.core import tuned
+from qini.core.inference import VarianceFunction
 from qini.uplift import posterior
 
 CUTS = np.array([0.1, 0.3, 0.6, 0.8])
@@ -32,7 +33,7 @@ def test_means_and_chances_are_those_of_the_mixture_written_out(strength):
         SHARES,
         gains,
         covariance,
-        Noise(covariance.diagonal(), *np.zeros((2, 9)), np.full(9, np.inf)),
+        VarianceFunction.of(covariance.diagonal()),
     )
 
     excess, overlap = gains[1:] - cuts * gains[0], covariance[1:, 1:] - np.outer(cuts, cuts)
@@ -40,10 +41,10 @@ def test_means_and_chances_are_those_of_the_mixture_written_out(strength):
     shapes = np.vstack([np.diag(overlap.diagonal() ** -0.5), smooth]) @ overlap
     weights, means, variances = [], [], []
     for (roughness, a), (shape, b), (amplitude, c) in product(
-        posterior._ROUGHNESS.items(), zip(shapes, chances, strict=True), posterior._AMPLITUDES.items()
+        tuned.ROUGHNESS.items(), zip(shapes, chances, strict=True), tuned.AMPLITUDES.items()
     ):
         prior = overlap @ np.diag((roughness * walk) ** 2) @ overlap
-        prior += (posterior._AMPLITUDE_SPREAD * amplitude) ** 2 * np.outer(shape, shape)
+        prior += (tuned.AMPLITUDE_SPREAD * amplitude) ** 2 * np.outer(shape, shape)
         weights.append(a * b * c * stats.multivariate_normal.pdf(excess, amplitude * shape, prior + overlap))
         kept = prior @ np.linalg.inv(prior + overlap)
         means.append(amplitude * shape + kept @ (excess - amplitude * shape) + cuts * gains[0])

@@ -1,15 +1,11 @@
 """Standard errors against numerical derivatives, and intervals against their defining equations."""
 
-from statistics import NormalDist
-
 import numpy as np
 import pytest
 
 from brute import influences
 from qini import uplift
-from qini.core import outline
-from qini.core.intervals import Noise, Z, holm, interval, p_value, ratio_interval
-from qini.core.selection import critical_value, draw_errors
+from qini.data import memory
 
 
 @pytest.mark.parametrize("outcome", ["y", "spend"])
@@ -63,7 +59,7 @@ def test_noise_of_a_gain_inside_a_tie_group(campaign):
     assert report.decision.comparisons[0].difference.se == pytest.approx(paired, rel=1e-4)
 
 
-def test_the_outline_moves_standard_errors_by_under_a_thousandth(hillstrom, monkeypatch):
+def test_coarsening_moves_standard_errors_by_under_a_thousandth(hillstrom, monkeypatch):
     def errors():
         scores = ["t_learner", "s_learner", "random"]
         report = uplift.evaluate(hillstrom, outcome="spend", treatment="treated", scores=scores)
@@ -74,41 +70,24 @@ def test_the_outline_moves_standard_errors_by_under_a_thousandth(hillstrom, monk
         ]
 
     thinned = errors()
-    monkeypatch.setattr(outline, "SLICES", 10**6)
+    monkeypatch.setattr(memory, "SLICES", 10**6)
     assert thinned != errors()
     assert thinned == pytest.approx(errors(), rel=1e-3)
 
 
-def test_interval_reaches_the_poisson_score_bound():
-    count = 7
-    estimate = interval(count, Noise(variance=count, padding=0, drift=1))
-    assert (estimate.high - count) / estimate.high**0.5 == pytest.approx(NormalDist().inv_cdf(0.975))
-    assert estimate.low == pytest.approx(count - Z * count**0.5)
-
-
-@pytest.mark.parametrize("drift", [-0.4, 0, 0.4])
-def test_p_value_is_five_percent_where_an_interval_ends_at_zero(drift):
-    noise = Noise(2.0, 0.5, drift)
-    assert [p_value(noise.below(), noise), p_value(-noise.above(), noise)] == pytest.approx([0.05, 0.05])
-    assert ratio_interval(noise.below(), noise, 9.0, Noise(3.0, 0.2, 0), 1.1).low == pytest.approx(
-        0, abs=1e-12
+@pytest.mark.parametrize("rate", [0.01, 0.2])
+@pytest.mark.parametrize("clusters", [0, 16, 300])
+@pytest.mark.parametrize("weight", [None, "w"])
+def test_treating_everyone_gets_one_interval_from_one_treatment_and_from_offers(rate, clusters, weight):
+    rng, units = np.random.default_rng(clusters), clusters or 2000
+    unit = rng.permutation(2000) % units
+    treated = rng.permutation(units)[unit] % 2
+    data = {"y": rng.random(2000) < rate * (1 + treated / 2), "t": treated, "c": unit}
+    data |= {"s": rng.uniform(0.1, 1, 2000), "w": rng.uniform(0.5, 2, 2000)}
+    roles = {"outcome": "y", "treatment": "t", "weight": weight, "cluster": "c" if clusters else None}
+    one = uplift.evaluate(data, **roles, scores="s", cost=0.01).decision.profit_of_everyone
+    offers = uplift.evaluate_offers(data, **roles, control=0, scores={1: "s"}, costs={1: 0.01})
+    other = offers.allocations[-1].profit
+    assert [other.value, other.se, other.low, other.high] == pytest.approx(
+        [one.value, one.se, one.low, one.high], rel=1e-9
     )
-
-
-def test_fieller_ends_solve_their_equation_or_are_absent():
-    estimate = ratio_interval(3.0, Noise(2.0, 0, 0), 5.0, Noise(1.5, 0, 0), 0.7)
-    for end in (estimate.low, estimate.high):
-        assert (3 - 5 * end) ** 2 == pytest.approx(Z**2 * (2 - 2 * 0.7 * end + 1.5 * end**2))
-    unbounded = ratio_interval(3.0, Noise(2.0, 0, 0), 2.0, Noise(1.5, 0, 0), 0.7)
-    assert (unbounded.value, unbounded.low, unbounded.high) == (1.5, None, None)
-
-
-def test_holm():
-    assert holm([0.01, 0.04, 0.03, 0.005]) == pytest.approx([0.03, 0.06, 0.06, 0.02])
-    assert holm([0.9, 0.6]) == [1, 1]
-
-
-def test_critical_value_for_independent_and_for_identical_estimates():
-    sidak = NormalDist().inv_cdf(0.975 ** (1 / 20))
-    assert critical_value(draw_errors(np.diag(np.arange(1.0, 21)))) == pytest.approx(sidak, abs=0.07)
-    assert critical_value(draw_errors(np.ones((20, 20)))) == pytest.approx(Z, abs=0.07)

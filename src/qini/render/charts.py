@@ -9,7 +9,7 @@ import io
 import threading
 import warnings
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -39,7 +39,7 @@ _JAPANESE_FONTS = ["Noto Sans CJK JP", "Hiragino Sans", "Yu Gothic", "Meiryo", "
 _SIZE = 4.8, 4.4  # These inches are few enough that the text can be read on a phone.
 _MAX_NAME_LENGTH = 28
 _DOT_CHART = "rows"  # This is the id of axes whose figure grows with their rows.
-_MAX_COORDINATE = 1e300  # Not far above this, matplotlib's margins and transforms overflow.
+
 _OPENING = 0.05  # This is the share of a curve of means that rests on too few rows to set its axis.
 
 # matplotlib's settings and Python's warning filters belong to the whole process. Two threads that each
@@ -200,37 +200,20 @@ def draw_curve(curve: Curve, ax: Axes) -> None:
     draw_curves({f"Gini {curve.gini:.3f}" if curve.gini is not None else label: curve}, ax)
 
 
-class TooLarge(InputError):
-    """The figures overflow matplotlib. A page does without such a picture."""
-
-
-def _draw(chart: Chart, ax: Axes) -> None:
-    with suppress(FloatingPointError, OverflowError), np.errstate(over="raise"):
-        chart(ax)
-        reach = np.abs(ax.dataLim.get_points())
-        if (reach[np.isfinite(reach)] < _MAX_COORDINATE).all():
-            return
-    raise TooLarge("The figures are too large to draw. State them in a larger unit.")
-
-
 def on_axes(chart: Chart, ax: object) -> Axes:
     """Draw on the user's axes, or on a new figure if `ax` is None."""
     from matplotlib.axes import Axes
     from matplotlib.text import Text
 
     if isinstance(ax, Axes):
-        _draw(chart, ax)
+        chart(ax)
         return ax
     if ax is not None:
         raise InputError(f"ax must be matplotlib axes, not {ax!r}. To save, use plot().figure.savefig(path).")
     from matplotlib import pyplot
 
     figure, new = pyplot.subplots(figsize=(6, 5), layout="constrained")
-    try:
-        _draw(chart, new)
-    except TooLarge:
-        pyplot.close(figure)
-        raise
+    chart(new)
     for text in figure.findobj(Text):
         text.set_usetex(False)
     figure.set_figheight(max(5, _height_for_rows(new)))
@@ -246,7 +229,7 @@ def image(charts: Sequence[Chart], format: str) -> bytes:
     with _default_settings(format == "svg"):
         figure = Figure((_SIZE[0] * len(charts), _SIZE[1]), layout="constrained")
         for chart, ax in zip(charts, figure.subplots(1, len(charts), squeeze=False)[0], strict=True):
-            _draw(chart, ax)
+            chart(ax)
         legends = [len(legend.get_texts()) for ax in figure.axes if (legend := ax.get_legend())]
         height = _SIZE[1] - 0.5 + 0.12 * max(legends, default=0)
         figure.set_figheight(max(height, *map(_height_for_rows, figure.axes)))
@@ -274,8 +257,4 @@ def _default_settings(is_svg: bool) -> Iterator[None]:
 
 
 def svg(chart: Chart) -> str:
-    """Draw a chart for a page, or put words in its place if it cannot be drawn."""
-    try:
-        return "<svg" + image([chart], "svg").decode().split("<svg", 1)[1]
-    except TooLarge as error:
-        return f"<p>{error}</p>"
+    return "<svg" + image([chart], "svg").decode().split("<svg", 1)[1]

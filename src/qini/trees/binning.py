@@ -16,8 +16,8 @@ from qini.data.cells import MISSING_WORDS, YES_NO, YES_NO_PAIRS, Label, as_label
 from qini.data.columns import Column
 from qini.data.dates import days_of, is_date
 from qini.data.features import FeatureTable
-from qini.data.names import find_columns
 from qini.data.options import check_whole
+from qini.data.roles import find_columns
 from qini.trees.compiled import compiled
 from qini.uplift.shift import percentiles, percentiles_from_inner, refuse_shift
 

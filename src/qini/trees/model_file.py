@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
+from qini.core import __version__
 from qini.core.errors import InputError
-from qini.core.version import __version__
 from qini.data.drafts import save_text
 from qini.trees.binning import MAX_BINS, Binning, Feature
 from qini.trees.estimator import UpliftModel

@@ -127,10 +127,13 @@ def _coefficient(experiment: Experiment[Numbers], convention: Convention) -> flo
 
 
 def _curve(name: str, formula: CurveFormula, experiment: Experiment[Numbers]) -> Curve:
-    order, unit = SortOrder.of(experiment.scores[0]), experiment.data.sample.weight_scale
+    sample = experiment.data.sample
+    for weight in sample.all("weight"):
+        weight.amounts()  # A curve keeps the weights' unit, so they too must be in range.
+    order, scale = SortOrder.of(experiment.scores[0]), sample.weight_scale
     tally = order.tally(experiment.reweighted)
     x, y = tally.x, formula.height(tally)
-    return Curve(name, *((x, y) if unit == 1 else (x * unit, y * unit)), order.keys())
+    return Curve(name, *((x, y) if scale == 1 else (x * scale, y * scale)), order.keys())
 
 
 def _rates(experiment: Experiment[Numbers]) -> list[float]:
