@@ -1,6 +1,6 @@
 """The full simulation study: how often intervals, tests and verdicts are right when the truth is known.
 
-    python benchmarks/coverage_study.py [uplift] [offers] [design] [inequality] [ranking] [untuned] [--runs 2000]
+    python benchmarks/coverage_study.py [uplift offers design inequality ranking untuned] [--runs 2000]
 
 Prints Markdown tables, and exits with 1 if a figure misses its target.
 """

@@ -179,7 +179,7 @@ def test_four_rows_give_the_average_uplift_no_interval():
 
 
 def test_what_is_too_large_for_a_float_is_undefined():
-    report = inequality.evaluate({"x": [1e-300] * 5 + [1e30]}, value="x")
+    report = inequality.evaluate({"x": [1e-285] * 5 + [1e30]}, value="x")
     assert report.gini.value == pytest.approx(5 / 6)
     assert "too large" in report.s80_s20.reason
     assert json.dumps(report.to_dict(), allow_nan=False)

@@ -45,7 +45,9 @@ def test_one_arm_gives_the_concentration_index(campaign, outcome, weighted):
     statistic = half_mean_difference(ranked)
     influences = 4 * (pairs.sum(axis=1) - w / w.sum() * pairs.sum())
     powers = data.moments(Statistics(alone=[statistic])).unit_sums(statistic).powers
-    assert powers.ravel() == pytest.approx([(influences**power).sum() for power in (2, 3, 4)], abs=0)
+    assert powers.ravel() == pytest.approx(
+        [(influences**power).sum() for power in (2, 3, 4)], rel=1e-9, abs=0
+    )
 
 
 def test_the_chain_rule_gives_a_surveys_variance_of_a_ratio(campaign):

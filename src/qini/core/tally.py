@@ -295,15 +295,21 @@ def _accumulate(like: Rows[Numbers], pieces: Iterable[Rows[Numbers] | Ints], end
         yield Tally(columns, sums)
 
 
-def _running_sums(rows: Rows[Numbers]) -> Iterator[Floats]:
+def _running_sums(rows: Rows[Numbers]) -> Iterator[Numbers]:
     """Yield those of each column in turn, by arm."""
-    weight, in_arms = rows.weight, [] if rows.arm is None else [rows.arm == 0, rows.arm != 0]
+    weight, arm = rows.weight, rows.arm
     terms = [value if weight is None else weight * value for value in rows.values.values()]
     if weight is None:
-        treated = [in_arm.cumsum(dtype=np.int32) for in_arm in in_arms[1:]]
+        treated = [] if arm is None else [arm.cumsum(dtype=np.int32)]
         yield reduce(np.subtract, treated, np.arange(1, rows.size() + 1, dtype=np.int32))
         yield from treated
     for term in terms if weight is None else [weight, *terms]:
-        yield from ((term * in_arm).cumsum(dtype=float) for in_arm in in_arms)
-        if not in_arms:
+        if arm is None:
             yield term.cumsum(dtype=float)
+            continue
+        # Each addition waits for the last, so the two halves of a complex number are summed as fast as one.
+        by_arm = np.empty(len(term), complex)
+        np.multiply(term, arm, out=by_arm.imag)
+        np.subtract(term, by_arm.imag, out=by_arm.real)
+        by_arm.cumsum(out=by_arm)
+        yield from (by_arm.real, by_arm.imag)

@@ -46,8 +46,10 @@ class Origin:
     value_labels: Mapping[object, str] | None = None  # These name the column's codes.
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Column:
+    """It is never changed. It is not frozen, since that would slow a call on a short array by a tenth."""
+
     name: str  # Errors call it this.
     values: Numbers  # These are numbers, or else places in `items`.
     items: list[Any] | None = None  # These are the distinct entries of a column that is not numeric.

@@ -63,5 +63,18 @@ def check_audience(audience: Any) -> float:
     return number
 
 
+def check_terms(
+    cost: float | None, value: float | None, share: float | None, audience: float | None
+) -> dict[str, Any]:
+    """Return the terms of a campaign by name, as floats where they are given."""
+    if cost is not None:
+        cost = check_amount("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
+    if value is not None:
+        value = check_amount("value", value, hint="If the outcome is bad, such as churn, use its opposite")
+    share = None if share is None else check_share(share)
+    audience = None if audience is None else check_audience(audience)
+    return {"cost": cost, "value": value, "share": share, "audience": audience}
+
+
 def _is_vast(given: Any) -> bool:
     return isinstance(given, int) and given.bit_length() > 1023

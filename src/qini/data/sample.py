@@ -60,7 +60,9 @@ class Sample:
     def checked(cls, given: Mapping[str, object], *, drop_missing: bool | None = None) -> "Sample":
         """Return the complete rows of positive weight."""
         sample = cls.of(given)
-        design = {column.name: column for column in sample.all("strata") + sample.all("cluster")}
+        design = {
+            name: column for name, column in sample.columns.items() if column.role in ("strata", "cluster")
+        }
         sample.complete(drop_missing)
         if design:
             sample._drawn = cls(design)
@@ -76,7 +78,10 @@ class Sample:
         return [column for column in self.columns.values() if column.role == role]
 
     def column(self, role: str) -> Column | None:
-        return next(iter(self.all(role)), None)
+        for column in self.columns.values():
+            if column.role == role:
+                return column
+        return None
 
     def required(self, role: str) -> Column:
         return self.all(role)[0]

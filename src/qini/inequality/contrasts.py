@@ -68,14 +68,13 @@ def contrasts(compared: dict[str, Compared], moments: Moments) -> list[Contrast]
     names = [name for name in first.names if name != "mean" and not name.startswith("bottom")]
     names += [] if first.statistics.entropy is None else ["entropy", "normalized_entropy"]
     tests, orders = {}, {}
-    with np.errstate(all="ignore"):  # A high power of the incomes can overflow.
-        kinds = paired([side.statistics for side in compared.values()])
-        functions = [(moments.gaps(families, tuned.INEQUALITY), len(families[0])) for families in kinds]
-        for place, (a, b) in enumerate(combinations(compared, 2)):
-            of_kinds = [function[place * size : (place + 1) * size] for function, size in functions]
-            pair = _Pair(compared[a], compared[b], VarianceFunction.joined(of_kinds))
-            tests[a, b] = {name: pair.tests.get(name, _UNTESTED) for name in names}
-            orders[a, b] = pair.dominance(), _order_of(pair.heights_above())
+    kinds = paired([side.statistics for side in compared.values()])
+    functions = [(moments.gaps(families, tuned.INEQUALITY), len(families[0])) for families in kinds]
+    for place, (a, b) in enumerate(combinations(compared, 2)):
+        of_kinds = [function[place * size : (place + 1) * size] for function, size in functions]
+        pair = _Pair(compared[a], compared[b], VarianceFunction.joined(of_kinds))
+        tests[a, b] = {name: pair.tests.get(name, _UNTESTED) for name in names}
+        orders[a, b] = pair.dominance(), _order_of(pair.heights_above())
     adjusted = {name: holm([found[name][1] for found in tests.values()]) for name in names}
 
     results = []

@@ -269,10 +269,7 @@ class Inference:
     def _intervals(self, statistics: Linearized) -> list[Estimate]:
         if self.units < 2:
             return list(map(Estimate.bare, statistics.values.tolist()))
-        with np.errstate(all="ignore"):  # A high power of the incomes can overflow.
-            estimates = self._moments.variance_function(statistics, tuned.INEQUALITY).intervals(
-                statistics.values
-            )
+        estimates = self._moments.variance_function(statistics, tuned.INEQUALITY).intervals(statistics.values)
         return [found if found.is_finite else Estimate.bare(found.value) for found in estimates]
 
     def _entropy(self, statistic: Linearized) -> Estimate:

@@ -30,6 +30,8 @@ REST = "(the rest)"
 TallyName = tuple[str, str | None]
 
 
+# No range check can bound a ratio to the least income, or a high power. Such a figure comes out undefined.
+@np.errstate(over="ignore", invalid="ignore")
 def evaluate(
     data: Any,
     *,

@@ -21,7 +21,7 @@ from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.data.columns import Column
 from qini.data.features import take_rows
-from qini.data.options import check_amount, check_audience, check_share, check_whole
+from qini.data.options import check_terms, check_whole
 from qini.learn.inputs import NamesArms, by_role, check_with_features, clusters_of, generator
 from qini.uplift import Report, evaluate
 from qini.uplift.experiment import Experiment
@@ -145,21 +145,6 @@ def validated_qini(
     scores = {name: _scores_of(model, X, experiment, used, dealt) for name, model in models.items()}
     roles = {role: role for role in columns}
     return evaluate_scores(columns, scores, used, **roles, **terms, treated=treated, control=control)
-
-
-def check_terms(
-    cost: float | None, value: float | None, share: float | None, audience: float | None
-) -> dict[str, float | None]:
-    """Return these options of `evaluate` by name. A slip in one should be met before the fitting."""
-    if cost is not None:
-        check_amount("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
-    if value is not None:
-        check_amount("value", value, hint="If the outcome is bad, such as churn, use its opposite")
-    if share is not None:
-        check_share(share)
-    if audience is not None:
-        check_audience(audience)
-    return {"cost": cost, "value": value, "share": share, "audience": audience}
 
 
 def evaluate_scores(

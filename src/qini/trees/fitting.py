@@ -13,10 +13,10 @@ from qini.core.errors import InputError
 from qini.core.progress import announce
 from qini.core.results import Estimate
 from qini.data.features import FeatureTable, is_file, read_features
-from qini.data.options import check_whole
+from qini.data.options import check_terms, check_whole
 from qini.data.roles import fold as folded
 from qini.data.roles import title
-from qini.learn.cross_fitting import FOLDS, Folds, check_terms, evaluate_scores
+from qini.learn.cross_fitting import FOLDS, Folds, evaluate_scores
 from qini.learn.inputs import check_with_features
 from qini.trees.estimator import thread_count
 from qini.trees.forest import UpliftForest

@@ -16,7 +16,7 @@ from qini.core.progress import announce
 from qini.core.ranked import Coarsening, Integral, Ranking
 from qini.core.results import Comparison
 from qini.data.arms import check_experiment
-from qini.data.options import check_amount, check_audience, check_share
+from qini.data.options import check_terms
 from qini.data.sample import MISSING, OTHER_ARM, TRAINING, ZERO_WEIGHT
 from qini.data.tables import listed, load
 from qini.uplift.checklist import against_training
@@ -81,16 +81,7 @@ def evaluate(
     Raises:
         InputError: With the column or option at fault, the cause and the way out.
     """
-    scores = listed("scores", scores)
-    if cost is not None:
-        cost = check_amount("cost", cost, zero_allowed=True, hint="Give the cost of treating one person")
-    if value is not None:
-        value = check_amount("value", value, hint="If the outcome is bad, such as churn, use its opposite")
-    if share is not None:
-        share = check_share(share)
-    if audience is not None:
-        audience = check_audience(audience)
-
+    scores, stated = listed("scores", scores), check_terms(cost, value, share, audience)
     roles = {
         "weight": weight,
         "cluster": cluster,
@@ -107,10 +98,10 @@ def evaluate(
             given, treated=treated, control=control, drop_missing=drop_missing
         )
         experiment = checked(backend_of(sample))
-        estimates = _Estimates.of(experiment, list(map(str, scores)), share)
+        estimates = _Estimates.of(experiment, list(map(str, scores)), stated["share"])
         moments = experiment.data.moments(estimates.statistics())
         overfitting = {} if training is None else _against(checked(backend_of(training)), estimates, moments)
-    terms = Terms(cost, value, share, audience or float(sample.count()))
+    terms = Terms(**stated | {"audience": stated["audience"] or float(sample.count())})
     return _report(experiment, names, terms, estimates, moments, overfitting)
 
 
