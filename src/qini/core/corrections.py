@@ -32,6 +32,7 @@ class OutcomeMoments:
         """The last three are sums over the outcomes' deviations from their mean."""
         if squares <= _ROUNDING * abs(mean) * sizes:  # All outcomes are equal.
             return cls(0.0, abs(mean))
+        # For 0/1 outcomes the sums are p(1 - p) and 2p(1 - p) for each row, so this is 1.
         step = float(2 * squares / sizes)
         # Beyond one step, the third moment speaks of a few giant values and not of the bulk.
         return cls(float(np.clip(cubes / squares, -step, step)), step)
@@ -78,6 +79,7 @@ class OutcomeCorrection:
         df = np.maximum(carrying - 2, 1)
         df *= 1 + self.df_growth * df
         # Residuals are too small where a few clusters set an arm's mean, beyond what m / (m - 1) mends.
+        # A variance from f degrees of freedom lacks about 1 / f of itself, less what equal clusters would.
         shortfall = plain.variance * np.maximum(1 / df - 1 / max(clusters - 2, 1), 0)
         return VarianceFunction(plain.variance, np.maximum(plain.offset, shortfall), plain.slope, df)
 

@@ -31,8 +31,11 @@ class CurveFormula:
         return _above_diagonal(twice_area_under, last.x[0], self.height(last)[0])
 
 
-# The running total of the outcome makes every Lorenz curve and gains curve.
-CUMULATIVE = CurveFormula(lambda tally: tally["y"], lambda _: {"y": 1.0})
+def running_total(column: str) -> CurveFormula:
+    return CurveFormula(lambda tally: tally[column], lambda _: {column: 1.0})
+
+
+CUMULATIVE = running_total("y")  # This makes every Lorenz curve and gains curve.
 
 
 def area(pieces: Iterable[Tally], formula: CurveFormula) -> tuple[float, Tally]:
@@ -93,9 +96,11 @@ def increments(
     """Return the height of each stretch between two shares, taken by itself, over the whole weight.
 
     `coarse` has been merged around those shares. A row's weight also moves the cut-offs, and so displaces
-    others at the curve's slope there.
+    others at the curve's slope there. The height must be a total, and not a rate: for a rate, divide the
+    increments of two totals.
     """
-    tally, weight = coarse.tally, coarse.tally.x[-1]
+    tally, weight, points = coarse.tally, coarse.tally.x[-1], coarse.cells.points
+    assert points is None or (np.diff(points)[tally.locate(stops)[0]] == 1).all(), "Merge around the shares."
     before, through = tally.taken(starts), tally.taken(stops)
     stretches = Tally(tally.columns, tally.at(stops).sums - tally.at(starts).sums)
     values = formula.height(stretches) / weight

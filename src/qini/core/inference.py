@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from statistics import NormalDist
 
 import numpy as np
 
@@ -65,8 +66,8 @@ class VarianceFunction:
     def above(self, z: Floats | float = Z) -> Floats:
         return self._reach(z, self.slope)
 
-    def intervals(self, values: Floats, z_below: Floats | float = Z) -> list[Estimate]:
-        ends = values - self.below(z_below), values + self.above()
+    def intervals(self, values: Floats, z_below: Floats | float = Z, z_above: float = Z) -> list[Estimate]:
+        ends = values - self.below(z_below), values + self.above(z_above)
         return [Estimate(*row) for row in np.array([values, np.sqrt(self.variance), *ends]).T.tolist()]
 
     def p_values(self, values: Floats) -> list[float]:
@@ -79,9 +80,14 @@ class VarianceFunction:
 
         return (2 * stdtr(np.minimum(self.df, 1e9), -statistics)).tolist()
 
-    def tests(self, gaps: Floats, variance_of_one: Floats | float) -> list[Test]:
-        """Test differences between statistics that each have about the variance given."""
-        tests = list(zip(self.intervals(gaps), self.p_values(gaps), strict=True))
+    def tests(self, gaps: Floats, variance_of_one: Floats | float, rivals: int = 1) -> list[Test]:
+        """Test differences between statistics that each have about the variance given.
+
+        A lead over the best of several `rivals` is too low if that one was lucky. So its upper end, and the
+        evidence that it is negative, allow for their number.
+        """
+        p_values = np.minimum(np.where(gaps < 0, rivals, 1) * self.p_values(gaps), 1).tolist()
+        tests = list(zip(self.intervals(gaps, z_above=bonferroni(rivals)), p_values, strict=True))
         for place in np.flatnonzero(self.variance + self.offset <= _ROUNDING * variance_of_one).tolist():
             gap = float(gaps[place])
             tests[place] = Estimate(gap, 0.0, gap - Z * abs(gap), gap + Z * abs(gap)), 1.0
@@ -92,6 +98,11 @@ class VarianceFunction:
         square = self.quantiles(z) ** 2
         shift = square / 2 * np.maximum(slope, 0)
         return shift + np.sqrt(square * (self.variance + self.offset) + shift * shift)
+
+
+def bonferroni(count: int) -> float:
+    """Return the normal quantile at which so many bounds all hold, but for a chance of ALPHA/2."""
+    return Z if count == 1 else NormalDist().inv_cdf(1 - ALPHA / 2 / count)
 
 
 def fieller_interval(

@@ -150,12 +150,12 @@ class Linearized:
     @cached_property
     def derivative(self) -> "Linearized":
         """The family whose influence is each row's derivative of this one by its outcome."""
-        return self._by_outcome("derivative", np.positive)
+        return self._by_outcome(is_pull=False)
 
     @cached_property
     def pull(self) -> "Linearized":
         """The family whose influence is the size of that derivative."""
-        return self._by_outcome("pull", np.abs)
+        return self._by_outcome(is_pull=True)
 
     def _on(self, cells: Cells, gradients: list[Gradient]) -> Gradient:
         columns = tuple(dict.fromkeys(column for gradient in gradients for column in gradient.columns))
@@ -167,14 +167,17 @@ class Linearized:
                 table[:, columns.index(column)] += derivatives
         return Gradient(cells, columns, table)
 
-    def _by_outcome(self, owned_column: str, change: np.ufunc) -> "Linearized":
+    def _by_outcome(self, *, is_pull: bool) -> "Linearized":
         terms = {}
         for gradient in self.by_cells:
-            if "y" in gradient.columns:
-                # Column "y" sums weight times outcome, whose derivative is the weight, in column "n".
-                column = "n" if gradient.cells.placement.rows.owner is None else owned_column
-                table = change(gradient.table[:, gradient.columns.index("y"), None])
-                terms[Gradient(gradient.cells, (column,), table)] = np.eye(len(self))
+            if "y" not in gradient.columns:
+                continue
+            table = gradient.table[:, gradient.columns.index("y"), None]
+            if gradient.cells.placement.rows.owner is not None:  # An owner's entries may cancel each other.
+                column = "pull" if is_pull else "derivative"
+            else:  # Column "y" sums weight times outcome, whose derivative is the weight, in column "n".
+                column, table = "n", np.abs(table) if is_pull else table
+            terms[Gradient(gradient.cells, (column,), table)] = _identity(len(self))
         return Linearized(np.zeros(len(self)), terms)
 
 

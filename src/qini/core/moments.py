@@ -23,6 +23,8 @@ from qini.core.linearized import Gradient, Linearized
 from qini.core.questions import Answers, Crossed, Outcomes, Pairs, Pooled, Powers, Question, Sizes
 from qini.core.ranked import Cells
 
+_UNDECLARED = "Declare a statistic in `Statistics` before asking about it, or an engine cannot answer."
+
 
 @dataclass
 class Statistics:
@@ -65,11 +67,12 @@ class Statistics:
 class Moments:
     def __init__(self, statistics: Statistics, answers: Answers) -> None:
         self._statistics, self._answers, self.design = statistics, answers, answers.design
-        self._coarse = set(statistics.coarse)
+        self._coarse, self._declared = set(statistics.coarse), {*statistics.alone, *statistics.plain}
         joint = [gradient.cells for family in statistics.joint for gradient in family.by_cells]
         self._order = {cells: place for place, cells in enumerate(joint)}
 
     def variance(self, family: Linearized) -> Floats:
+        assert family in self._declared or self._is_coarse(family), _UNDECLARED
         if not self.design.is_experiment or (self.design.has_clusters and not self._is_coarse(family)):
             return self.design.variance(self.unit_sums(family))
         if self.design.has_clusters:
@@ -130,6 +133,7 @@ class Moments:
         )
 
     def unit_sums(self, family: Linearized) -> UnitSums:
+        assert family in self._declared or self.design.is_experiment, _UNDECLARED
         return self._answers.powers(Powers(family))
 
     def sizes(self, totals: Linearized) -> UnitSizes:
@@ -183,6 +187,9 @@ class Moments:
     def _weighted(self, a: Gradient, b: Gradient) -> Floats:
         """Return a's table times the sums of products of its columns with b's, by b's columns and cells."""
         if a.cells is not b.cells or a.cells.placement.rows.owner is not None:
+            assert {a.cells, b.cells} <= self._order.keys(), (
+                "Merge a tally once for all parts of a statistic."
+            )
             if self._order[a.cells] > self._order[b.cells]:  # Each pair was asked for in one order.
                 return _flat(a) @ self._answers.crossed(_crossed(b, a)).T
             return _flat(a) @ self._answers.crossed(_crossed(a, b))

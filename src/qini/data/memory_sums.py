@@ -175,6 +175,8 @@ class MemoryAnswers(Answers):
         families, combine = question.families, np.add if question.sign > 0 else np.subtract
         placements = [placement for family in families for placement in _by_placement(family)]
         if any(placement.domain is not None for placement in placements):
+            assert question.sign < 0, "Domains are only ever subtracted."
+            assert not question.by_row
             return self._pairs_of_domains(families)
         size = self._block_size(len(families) * len(families[0]))
         walks = [self._walk(family, size, by_row=question.by_row, in_order=True) for family in families]

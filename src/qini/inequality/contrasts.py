@@ -3,14 +3,13 @@
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from statistics import NormalDist
 
 import numpy as np
 
 from qini.core import tuned
 from qini.core.arrays import Floats
 from qini.core.errors import Undefined, attempt
-from qini.core.inference import ALPHA, Test, VarianceFunction, holm
+from qini.core.inference import Test, VarianceFunction, bonferroni, holm
 from qini.core.linearized import Linearized
 from qini.core.moments import Moments
 from qini.core.results import Estimate
@@ -20,9 +19,7 @@ from qini.inequality.report import Contrast, Difference, Dominance
 MAX_COMPARED = 60  # So many groups are enough for the states of a federation.
 
 _ROUNDING = 1e-12
-_Z_DECILES = NormalDist().inv_cdf(
-    1 - ALPHA / 2 / len(DECILES)
-)  # Bonferroni's, for both sides of each decile.
+_Z_DECILES = bonferroni(len(DECILES))
 # None of these is higher under a higher Lorenz curve.
 _LORENZ_CONSISTENT = ("gini", "theil", "mean_log_deviation", "generalized_entropy", "atkinson", "hoover")
 _UNTESTED = Estimate.undefined("one of the two has no standard error"), 1.0

@@ -300,7 +300,8 @@ def _range(name: str, has_negatives: bool) -> tuple[float, float]:
         "top": (float(fraction or 0), whole),
         "bottom": (nothing, float(fraction or 0)),
         "concentration_index": (-whole, whole),
-    }.get(kind, (0.0, math.inf))
+        **dict.fromkeys(["theil", "mean_log_deviation", "generalized_entropy", "palma"], (0.0, math.inf)),
+    }.get(kind, (-math.inf, math.inf))
 
 
 def _corrected(domain: Domain, gini: Estimate) -> dict[str, Estimate]:

@@ -42,13 +42,8 @@ class PolicySelection:
         self, models: dict[str, CutOffs], moments: Moments, terms: Terms, rows: int, fault: str | None
     ) -> None:
         """`fault` is why the arms cannot be compared, if they cannot."""
-        self._models, self._moments, self._terms, self._rows, self._fault = (
-            models,
-            moments,
-            terms,
-            rows,
-            fault,
-        )
+        self._models, self._moments, self._terms = models, moments, terms
+        self._rows, self._fault = rows, fault
         # Plans are in outcomes for each member of the audience, so a cost is the uplift that breaks even.
         self._cost, self._money = terms.break_even, terms.audience * (terms.value or 1)
         self._usable = {
@@ -57,11 +52,8 @@ class PolicySelection:
         self._names, self._proof = _side_by_side(models, self._usable, moments, terms.share)
         self._plans = plans = self._proof.plans
         self._profits = profits = plans.gains - self._cost * plans.shares
-        self._figures = [
-            plans.expected_profits(self._cost),
-            plans.band.around(profits),
-            self._proof.over_everyone.around(profits - profits[EVERYONE]),
-        ]
+        self._expected, self._measured = plans.expected_profits(self._cost), plans.band.around(profits)
+        self._measured_leads = self._proof.over_everyone.around(profits - profits[EVERYONE])
         # These are what stands in the way of putting any figure on a profit, and then of naming a plan.
         self._obstacle = fault if next(iter(self._usable.values()))[-1] else TOO_THIN
         self._no_plan = self._obstacle or (None if len(self._plans.tried) else f"{TOO_THIN} at this volume")
@@ -168,7 +160,7 @@ class PolicySelection:
         name, place = self._names[plan]
         expected, profit, lead = (
             Estimate.undefined(self._obstacle) if self._obstacle else figures[plan].times(self._money)
-            for figures in self._figures
+            for figures in (self._expected, self._measured, self._measured_leads)
         )
         as_good = bool(self._as_good[plan])
         if plan == EVERYONE:

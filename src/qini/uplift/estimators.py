@@ -34,9 +34,9 @@ _ROUNDING = 1e-9
 class Forms(Generic[_Item]):
     """Something for each form of an experiment's rows. Forms that are the same share one."""
 
-    curves: _Item
-    residualized: _Item
-    scored: _Item
+    curves: _Item  # The outcomes themselves, for Qini curves and anything else about an arm's level.
+    residualized: _Item  # The outcomes less any predictions, for differences between the arms only.
+    scored: _Item  # The rows of the AIPW scores, for RATE.
 
 
 def rankings(

@@ -48,20 +48,20 @@ class ModelStatistics:
     def of(
         cls, experiment: Experiment[Any], tallies: Forms[Ranked], divisors: Divisors, share: float | None
     ) -> "ModelStatistics":
-        fine, curves, rate = tallies.residualized, tallies.curves, Rate(experiment.aipw)
-        shares = shares_to_try(fine.tally, share)
-        coarse = fine.merged_around(np.concatenate([shares, DRAWN_AT, BALANCE_CUTS]))
+        residuals, curves, rate = tallies.residualized, tallies.curves, Rate(experiment.aipw)
+        shares = shares_to_try(residuals.tally, share)
+        merged = residuals.merged_around(np.concatenate([shares, DRAWN_AT, BALANCE_CUTS]))
         return cls(
             tallies=tallies,
             coefficients=Coefficients.of(curves, divisors),
             rates=rate.statistics(tallies.scored),
             toc=rate.toc(tallies.scored.tally.at(BAND_STOPS)),
-            cut_offs=CutOffs.of(coarse, fine, shares),
-            bands=Bands.of(coarse, fine),
+            cut_offs=CutOffs.of(merged, residuals, shares),
+            bands=Bands.of(merged, residuals),
             qini_heights=qini_heights(
-                coarse if curves is fine else curves.merged_around(DRAWN_AT), curves.tally
+                merged if curves is residuals else curves.merged_around(DRAWN_AT), curves.tally
             ),
-            balance=BalanceTest.of(experiment, coarse, tallies.scored),
+            balance=BalanceTest.of(experiment, merged, tallies.scored),
             is_leaking=is_leaking(curves),
         )
 

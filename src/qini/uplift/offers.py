@@ -10,7 +10,7 @@ from qini.core import tuned
 from qini.core.arrays import Floats
 from qini.core.design import UnitSizes
 from qini.core.errors import InputError
-from qini.core.inference import ALPHA, holm
+from qini.core.inference import ALPHA, bonferroni, holm
 from qini.core.linearized import Linearized, total
 from qini.core.moments import Moments, Statistics
 from qini.core.results import Estimate, Result
@@ -241,9 +241,12 @@ def _allocations(
 
     at, spends = stops.searchsorted(mixed.reach), mixed.reach * mixed.full_cost
     of_mix, gaps = function[at].intervals(gains.values[at]), gains[at] - singles
-    of_singles = moments.variance_function(singles, tuned.UPLIFT).intervals(singles.values)
+    offers = len(rules[0][0])  # The best single offer was picked from so many.
+    of_singles = moments.variance_function(singles, tuned.UPLIFT).intervals(
+        singles.values, bonferroni(offers)
+    )
     leads = moments.variance_function(gaps, tuned.UPLIFT).tests(
-        gaps.values, float(function.variance[at].min())
+        gaps.values, float(function.variance[at].min()), offers
     )
     of_leads = holm(np.where(is_usable[at], [p_value for _, p_value in leads], 1.0).tolist())
     of_profits = holm(np.where(is_usable[at], function[at].p_values(gains.values[at] - spends), 1.0).tolist())

@@ -17,6 +17,7 @@ from qini.uplift.report import Certainty
 EVERYONE = 0  # the first plan
 
 _LIKELY = 0.7  # below this chance of being right, an action is close to a toss-up
+_MIN_GROWTH = 1.1  # What this experiment did not prove needs a larger one, however near it came.
 _ROUNDING = 1e-9  # of a standard error
 
 
@@ -33,7 +34,11 @@ class SimultaneousBand:
         return self.function.below(self.z)
 
     def around(self, measured: Floats, expected: Floats | None = None) -> list[Estimate]:
-        """Return each plan's expected figure, with the interval of its measured one."""
+        """Return each plan's expected figure, with the standard error and interval of its measured one.
+
+        The interval owes nothing to the prior. Only its lower end allows for the other plans, since picking
+        a winner can only inflate it.
+        """
         values = measured if expected is None else expected
         ends = (
             np.minimum(measured - self.margins, values),
@@ -117,7 +122,7 @@ class Plans:
         chance = self.posterior.chance_above(plan, cost * self.shares[plan])
         if self.are_proven(np.array([cost]))[plan, 0] if pays else cost > self.losing_cost(among):
             return Sureness("proven", chance, None)
-        needed = rows * max(self._growth_to_prove(plan, cost, pays, among), 1.1)
+        needed = rows * max(self._growth_to_prove(plan, cost, pays, among), _MIN_GROWTH)
         return Sureness(
             "likely" if (chance if pays else 1 - chance) >= _LIKELY else "toss-up",
             chance,
@@ -125,6 +130,7 @@ class Plans:
         )
 
     def within_noise_of(self, best: int, cost: float) -> Mask:
+        """Return whether each plan, as measured, is not shown to earn less than that one."""
         covariance, profits = self.covariance, self.gains - cost * self.shares
         variance = (covariance.diagonal() - 2 * covariance[best] + covariance[best, best]).clip(0)
         return profits[best] - profits <= Z * np.sqrt(variance)

@@ -10,6 +10,18 @@ Any such uplift is a sum of steps at the plans' cuts. A step at one cut adds to 
 proportion to the people whom both treat, and the covariance C of their measured gains is in that proportion
 too. So steps of heights w give the gains C w, and the log-likelihood of measured gains d is w'd - w'C w / 2.
 That needs no inverse of C, which is singular where models are alike.
+
+The algebra is that of the normal linear model with a normal prior (Gelman and others 2013, chapter 14). Let S
+be the walk's standard deviations, and S C S = U L U'. Writing w = S U h, each direction h_k is independent,
+with log-likelihood e_k h_k - L_k h_k² / 2 for the *evidence* e = U' S d. The gains are (S⁻¹ U) L h, which
+names the *loadings*. Given a roughness r and a shape v of amplitude a, h_k has the prior N(a v_k, r²), and so
+the mean
+
+    u_k (a v_k + r² e_k),  where u_k = 1 / (1 + r² L_k) is the part that the walk leaves *unexplained*.
+
+With the walk integrated out, a has the log-likelihood a * score - a² * information / 2, for the score Σ u v e
+and the information Σ u L v². Its own normal prior is updated in the same way. The two integrals are the
+marginal likelihood by which each choice is weighted.
 """
 
 import math
@@ -44,6 +56,7 @@ class Posterior:
         cuts, with_everyone = shares[1:], covariance[1:, 0] / variance
         self._with_average = with_everyone - cuts * covariance[0, 0] / variance
         excess = (gains[1:] - cuts * self._average) / self._unit
+        # This is C, the covariance of those excesses.
         overlap = covariance[1:, 1:] / variance - np.outer(cuts, with_everyone)
         overlap -= np.outer(self._with_average, cuts)
         # Unseen responses, and a covariance from few clusters, leave each plan some noise of its own.
@@ -99,7 +112,8 @@ class Posterior:
         excess = (self._walk @ loading)[:, None, None] + of_shape * self._amplitude
         variance = (self._walk_variance @ loading**2)[:, None, None]
         variance = variance + of_shape**2 * self._amplitude_variance
-        # The average's error adds to that. It covaries with as much of the excess's noise as is left.
+        # The average's error adds to that. It covaries with the excess's noise, of which the posterior keeps
+        # the part `left`. That is an approximation of ours.
         left = np.minimum(variance / self._variances[plan - 1], 1)
         variance += share**2 + 2 * share * self._with_average[plan - 1] * left
         z = (excess + (share * self._average - least) / self._unit) / np.sqrt(variance.clip(_ROUNDING))

@@ -18,7 +18,8 @@ class Plan:
     Those scoring above `threshold` are treated. `share_at_threshold` of all people score exactly that,
     and the fraction `treated_at_threshold` of them are treated too.
 
-    `profit` and `profit_over_everyone` are as measured. All intervals allow for all the plans tried.
+    `profit` and `profit_over_everyone` are as measured, whereas a `Decision`'s are expected. The lower
+    end of each interval allows for all the plans tried.
     """
 
     model: str | None

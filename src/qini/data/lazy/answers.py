@@ -199,48 +199,48 @@ def _by_slot(family: Linearized) -> list[tuple[InEngine, str, Floats]]:
             found[placement.slots, column, repr(product(placement.rows, [column]))].append(
                 (placement, derivatives)
             )
-    return [_added(column, parts) for (_, column, _), parts in found.items()]
+    return [
+        (placement, column, table)
+        for (_, column, _), parts in found.items()
+        for placement, table in _added(parts)
+    ]
 
 
-def _added(column: str, parts: list[tuple[InEngine, Floats]]) -> tuple[InEngine, str, Floats]:
-    """Gradients of different domains always come with one of all the rows, which then holds their sum."""
-    widest = max(
-        (placement for placement, _ in parts),
-        key=lambda placement: (placement.domain is None, len(placement.members)),
-    )
-    table = np.zeros((len(parts[0][1]), len(widest.members)))
+def _added(parts: list[tuple[InEngine, Floats]]) -> list[tuple[InEngine, Floats]]:
+    """Return their sum on all the rows if any is on those, and otherwise one for each domain."""
+    whole = next((placement for placement, _ in parts if placement.domain is None), None)
+    sums: dict[int | None, tuple[InEngine, Floats]] = {}
     for placement, derivatives in parts:
-        table[:, slice(None) if placement.domain == widest.domain else placement.members] += derivatives
-    return widest, column, table
+        holder = whole or placement
+        if holder.domain not in sums:
+            sums[holder.domain] = holder, np.zeros((len(derivatives), len(holder.members)))
+        sums[holder.domain][1][
+            :, slice(None) if placement.domain == holder.domain else placement.members
+        ] += derivatives
+    return list(sums.values())
 
 
-def _weight_powers(family: Linearized) -> tuple[Floats, list[Floats]]:
+def _with_weights(family: Linearized) -> tuple[Floats, Floats]:
     """Return the influence of a unit of weight in each slot, and the slots' sums of weights to each power."""
-    ((placement, _, table),) = _by_slot(family)
-    return table, [placement.read(product(placement.rows, "n" * power)) for power in range(5)]
+    parts = _by_slot(family)
+    weights = [
+        [placement.read(product(placement.rows, "n" * power)) for power in range(5)]
+        for placement, _, _ in parts
+    ]
+    return np.hstack([table for _, _, table in parts]), np.hstack(weights)
 
 
 def _powers_by_slot(family: Linearized) -> UnitSums:
-    table, weights = _weight_powers(family)
+    table, weights = _with_weights(family)
     squares = table * table
-    sums = np.array(
-        [
-            table @ weights[1],
-            squares @ weights[2],
-            (squares * table) @ weights[3],
-            (squares * squares) @ weights[4],
-        ]
-    )
+    powers = table, squares, squares * table, squares * squares
+    sums = np.array(list(map(np.matmul, powers, weights[1:])))
     return UnitSums(ONE_STRATUM, sums[:2, None], sums[2:])
 
 
 def _sizes_by_slot(family: Linearized) -> UnitSizes:
     """The greatest is a bound here, which is close unless a slot has many rows."""
-    table, weights = _weight_powers(family)
+    table, weights = _with_weights(family)
     sizes = np.abs(table)
-    return UnitSizes(
-        (sizes > 0) @ weights[0],
-        sizes @ weights[1],
-        sizes**2 @ weights[2],
-        (sizes * weights[4] ** 0.25).max(axis=1),
-    )
+    greatest = (sizes * weights[4] ** 0.25).max(axis=1)
+    return UnitSizes((sizes > 0) @ weights[0], sizes @ weights[1], sizes**2 @ weights[2], greatest)

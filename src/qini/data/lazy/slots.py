@@ -91,6 +91,9 @@ def terms_of(ranking: Ranking[Expr]) -> list[Term]:
 def ranked_of(ranking: Ranking[Expr], slots: Slots) -> Ranked:
     rows, outcomes = ranking.rows, None
     if is_by_outcome(ranking):
+        assert rows.columns == ("n", "y"), (
+            "Any function of the outcome is known by group, and needs no column."
+        )
         means = slots.read(times(rows.weight, rows.y)) / slots.read(rows.weight)
         outcomes = means.clip(slots.low, slots.high)
         order = outcomes if ranking.key is None else -slots.codes(ranking.key)
