@@ -193,8 +193,8 @@ class Profile:
         low, high = bins["low_entry"].astype(float), bins["high_entry"].astype(float)
         if field.dtype.is_integer() and len(low) and np.ptp([low, high]) * 2**30 < abs(low[0]) >= 2**53:
             raise InputError(
-                f"{field.title} holds whole numbers too long for an engine to tell apart. Subtract the least, or "
-                "bring the rows into memory (--in-memory)."
+                f"{field.title} holds whole numbers too long for an engine to tell apart. Subtract the "
+                "least, or bring the rows into memory (--in-memory)."
             )
         place, kind = self._tidy.fields.index(field) + 1, self._kinds["kind"].astype(np.int64)
         faults: list[Mask] = [kind % _FIELDS == place, kind // _FIELDS % _FIELDS == place]
