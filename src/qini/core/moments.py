@@ -9,8 +9,9 @@ the rows of a cell share a gradient, so sums of products by cell serve all the s
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import combinations, combinations_with_replacement, product
+from operator import add
 
 import numpy as np
 
@@ -68,6 +69,7 @@ class Moments:
     def __init__(self, statistics: Statistics, answers: Answers) -> None:
         self._statistics, self._answers, self.design = statistics, answers, answers.design
         self._coarse, self._declared = set(statistics.coarse), {*statistics.alone, *statistics.plain}
+        self._pooled: dict[Gradient, Floats] = {}
         joint = [gradient.cells for family in statistics.joint for gradient in family.by_cells]
         self._order = {cells: place for place, cells in enumerate(joint)}
 
@@ -173,12 +175,14 @@ class Moments:
 
     def _pooled_totals(self, family: Linearized) -> Floats:
         """Return influences as (statistic, pooled cluster)."""
-        terms = [
-            table.reshape(len(family), -1) @ self._answers.pooled(Pooled(gradient.cells, column)).T
-            for gradient in family.by_cells
-            for column, table in zip(gradient.columns, gradient.centred.swapaxes(0, 1), strict=True)
-        ]
-        return sum(terms[1:], terms[0])
+        for gradient in family.terms:
+            if gradient not in self._pooled:
+                tables = gradient.centred.swapaxes(0, 1).reshape(
+                    len(gradient.columns), len(gradient.table), -1
+                )
+                sums = (self._answers.pooled(Pooled(gradient.cells, column)).T for column in gradient.columns)
+                self._pooled[gradient] = reduce(add, map(np.matmul, tables, sums))
+        return reduce(add, (weights @ self._pooled[gradient] for gradient, weights in family.terms.items()))
 
     @staticmethod
     def _bessel(totals: Floats) -> float:

@@ -303,13 +303,15 @@ def _running_sums(rows: Rows[Numbers]) -> Iterator[Numbers]:
         treated = [] if arm is None else [arm.cumsum(dtype=np.int32)]
         yield reduce(np.subtract, treated, np.arange(1, rows.size() + 1, dtype=np.int32))
         yield from treated
-    for term in terms if weight is None else [weight, *terms]:
-        if arm is None:
-            yield term.cumsum(dtype=float)
-            continue
-        # Each addition waits for the last, so the two halves of a complex number are summed as fast as one.
-        by_arm = np.empty(len(term), complex)
-        np.multiply(term, arm, out=by_arm.imag)
-        np.subtract(term, by_arm.imag, out=by_arm.real)
-        by_arm.cumsum(out=by_arm)
-        yield from (by_arm.real, by_arm.imag)
+    terms = terms if weight is None else [weight, *terms]
+    if arm is not None:
+        in_arms = 1.0 - arm, arm.astype(float)
+        terms = [term * in_arm for term in terms for in_arm in in_arms]
+    # Each addition waits for the last, so the two halves of a complex number are summed as fast as one.
+    for first, second in zip(terms[::2], terms[1::2], strict=False):
+        both = np.empty(len(first), complex)
+        both.real, both.imag = first, second
+        both.cumsum(out=both)
+        yield from (both.real, both.imag)
+    if len(terms) % 2:
+        yield terms[-1].cumsum(dtype=float)

@@ -3,10 +3,11 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache, cached_property, reduce
+from functools import cached_property, reduce
 from itertools import combinations, starmap
 from itertools import product as pairs_of
 from operator import add
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -23,8 +24,11 @@ from qini.data.backend import monomial, product
 _IN_CACHE = 8 * BLOCK  # The number of influences that are worked on at once.
 _MIN_BLOCK = 1024
 _FEW_STRATA = 2  # It is quicker to part the units of so few than to count each into its own.
+_EACH_STRATUM = list(np.arange(_FEW_STRATA)[:, None])
 _LONG_BLOCK = 4 * BLOCK  # Counting into many cells costs something for each block.
 
+_Key = TypeVar("_Key")
+_Answer = TypeVar("_Answer")
 Terms = list[tuple[Gradient, Floats]]
 
 
@@ -125,7 +129,7 @@ class Units:
             yield totals, number_values(self.stratum[units])
         else:
             for stratum in range(len(self.sizes)):
-                yield totals.compress(self.stratum[units] == stratum, axis=-1), (np.array([stratum]), None)
+                yield totals.compress(self.stratum[units] == stratum, axis=-1), (_EACH_STRATUM[stratum], None)
 
     def sums(self, units: Ints | slice, totals: Floats) -> UnitSums:
         return reduce(add, starmap(UnitSums.of, self.by_stratum(units, totals)))
@@ -140,7 +144,20 @@ class _Totals:
     parts: list[Floats]  # Each is (statistic, unit).
 
     def of(self, block: slice) -> Floats:
-        return self.weights @ np.concatenate([part[:, block] for part in self.parts])
+        parts = [part[:, block] for part in self.parts]
+        return _combination(self.weights, parts[0] if len(parts) == 1 else np.concatenate(parts))
+
+
+def _once(method: Callable[["MemoryAnswers", _Key], _Answer]) -> Callable[["MemoryAnswers", _Key], _Answer]:
+    """Keep a method's results. `cache` of a bound method is a cycle, which would keep long arrays alive."""
+
+    def remembered(self: "MemoryAnswers", key: _Key) -> _Answer:
+        if (method, key) not in self.known:
+            self.known[method, key] = method(self, key)
+        answer: _Answer = self.known[method, key]
+        return answer
+
+    return remembered
 
 
 class MemoryAnswers(Answers):
@@ -153,23 +170,17 @@ class MemoryAnswers(Answers):
         # Summing a gradient by cluster is slow, so its totals are kept for as long as they will be used.
         self._uses = Counter(_gradients(questions) if self.design.has_clusters else ())
         self._kept: dict[Gradient, Floats] = {}
-        self._powers, self._sizes = cache(self._sum_powers), cache(self._sum_sizes)
-        self._pooled, self._outcomes = cache(self._sum_pooled), cache(_outcome_moments)
-        self._owned_crossed, self._row_cells = cache(_crossed_by_owner), cache(_row_cells)
-        self._part = cache(self._find_part)
+        self.known: dict[tuple[object, object], Any] = {}
 
     def powers(self, question: Powers) -> UnitSums:
-        return self._powers(question.family)
+        return self._sum_powers(question.family)
 
     def sizes(self, question: Sizes) -> UnitSizes:
-        return self._sizes(question.family)
-
-    def pooled(self, question: Pooled) -> Floats:
-        return self._pooled(question)
+        return self._sum_sizes(question.family)
 
     def outcomes(self, question: Outcomes) -> OutcomeMoments:
         rows = question.placement.rows
-        return self._outcomes(rows if rows.owner is None else rows.owner.rows)
+        return self._outcome_moments(rows if rows.owner is None else rows.owner.rows)
 
     def pairs(self, question: Pairs) -> list[UnitSums]:
         families, combine = question.families, np.add if question.sign > 0 else np.subtract
@@ -178,14 +189,15 @@ class MemoryAnswers(Answers):
             assert question.sign < 0, "Domains are only ever subtracted."
             assert not question.by_row
             return self._pairs_of_domains(families)
-        size = self._block_size(len(families) * len(families[0]))
+        size = self._block_size(len(families) * len(families[0])) * min(len(self._units.sizes), _FEW_STRATA)
         walks = [self._walk(family, size, by_row=question.by_row, in_order=True) for family in families]
-        units, sums = (
-            Units(None, None, self._units.sizes) if question.by_row else self._units,
-            list[UnitSums](),
-        )
+        units = Units(None, None, self._units.sizes) if question.by_row else self._units
+        sums: dict[
+            int, list[UnitSums]
+        ] = {}  # Sums in the same strata are quicker to add, so parts are kept apart.
         for steps in zip(*walks, strict=True):
-            for totals, strata in units.by_stratum(steps[0][0], np.array([step[1] for step in steps])):
+            parts = units.by_stratum(steps[0][0], np.array([step[1] for step in steps]))
+            for part, (totals, strata) in enumerate(parts):
                 gaps = (combine(first, totals[place + 1 :]) for place, first in enumerate(totals[:-1]))
                 more = [
                     UnitSums.of(
@@ -195,14 +207,14 @@ class MemoryAnswers(Answers):
                     )
                     for gap in gaps
                 ]
-                sums = list(map(add, sums, more)) if sums else more
-        return sums
+                sums[part] = list(map(add, sums[part], more)) if part in sums else more
+        return [reduce(add, of_parts) for of_parts in zip(*sums.values(), strict=True)]
 
     def crossed(self, question: Crossed) -> Floats:
         here, there = question.here, question.there
         rows = _placement(here).rows
         if rows is not there.placement.rows or rows.owner is not None:
-            return self._owned_crossed(question)
+            return self._crossed_by_owner(question)
         width = rows.arms * there.groups
         size = rows.arms * here.groups * width
         pair = self._row_cells(here) * np.min_scalar_type(2 * size).type(width) + self._row_cells(there)
@@ -224,13 +236,19 @@ class MemoryAnswers(Answers):
             ]
         )
 
+    @_once
     def _sum_powers(self, family: Linearized) -> UnitSums:
         steps = self._walk(family, self._block_size(len(family)))
         return reduce(add, starmap(self._units.sums, steps))
 
+    @_once
     def _sum_sizes(self, family: Linearized) -> UnitSizes:
         return reduce(add, (UnitSizes.of(totals) for _, totals in self._walk(family, BLOCK)))
 
+    def pooled(self, question: Pooled) -> Floats:
+        return self._sum_pooled(question)
+
+    @_once
     def _sum_pooled(self, question: Pooled) -> Floats:
         placement, pools = _placement(question.cells), min(self._count, MAX_POOLS)
         rows, size = placement.rows, placement.rows.arms * question.cells.groups
@@ -241,6 +259,43 @@ class MemoryAnswers(Answers):
             place = pool * np.intp(size) + self._row_cells(question.cells)[block]
             np.add.at(sums, place, 1.0 if terms is None else terms.astype(float, copy=False))
         return sums.reshape(pools, size)
+
+    @_once
+    def _row_cells(self, cells: Cells) -> Ints:
+        return _placement(cells).cells_in_order(cells)
+
+    @_once
+    def _crossed_by_owner(self, question: Crossed) -> Floats:
+        """Pair each entry here with each entry there that has the same owner."""
+        sides = [
+            (_placement(cells), self._row_cells(cells), columns, cells.placement.rows.arms * cells.groups)
+            for cells, columns in (
+                (question.here, question.columns_here),
+                (question.there, question.columns_there),
+            )
+        ]
+        height, width = sides[0][3], sides[1][3]
+        sums = np.zeros((len(question.columns_here), height, len(question.columns_there), width))
+        for block in blocks(len(sides[0][0].layers[0]), _LONG_BLOCK):
+            here, there = ([_entries(*side[:3], layer[block]) for layer in side[0].layers] for side in sides)
+            for (has_a, cell_a, terms_a), (has_b, cell_b, terms_b) in pairs_of(here, there):
+                both = np.flatnonzero(has_a & has_b)
+                pair = cell_a.take(both) * np.intp(width) + cell_b.take(both)
+                for (i, a), (j, b) in pairs_of(
+                    enumerate(terms_a.take(both, 1)), enumerate(terms_b.take(both, 1))
+                ):
+                    sums[i, :, j] += np.bincount(pair, a * b, height * width).reshape(height, width)
+        return sums.reshape(len(question.columns_here) * height, -1)
+
+    @_once
+    def _outcome_moments(self, rows: Rows[Numbers]) -> OutcomeMoments:
+        if rows.is_binary:
+            return OutcomeMoments.of_events(int(np.count_nonzero(rows.y)) / rows.size())
+        mean, sums = float(rows.y.mean()), np.zeros(3)
+        for block in blocks(rows.size(), BLOCK // 2):
+            deviation = rows.y[block] - mean
+            sums += np.abs(deviation).sum(), deviation @ deviation, (deviation * deviation) @ deviation
+        return OutcomeMoments.of_deviations(mean, *sums.tolist())
 
     @cached_property
     def _pool(self) -> Ints:
@@ -291,19 +346,22 @@ class MemoryAnswers(Answers):
             placement = _placement(gradient.cells)
             units, places = self._part(placement)
             totals = np.zeros((len(gradient.table), self._count if units is None else len(units)))
-            for block in blocks(placement.rows.size()):
-                influences = _influences(placement, [gradient], block)
-                if places is None:
-                    totals[:, block] = influences
-                    continue
-                for row, influence in zip(totals, influences, strict=True):
-                    np.add.at(row, places[block], influence)
+            # One statistic's totals fit in the cache, so each is finished before the next is begun.
+            for row, table in zip(totals, gradient.table, strict=True):
+                single = [Gradient(gradient.cells, gradient.columns, table[None])]
+                for block in blocks(placement.rows.size()):
+                    (influences,) = _influences(placement, single, block)
+                    if places is None:
+                        row[block] = influences
+                    else:
+                        np.add.at(row, places[block], influences)
         self._uses[gradient] -= 1
         if self._uses[gradient] > 0:
             self._kept[gradient] = totals
         return totals
 
-    def _find_part(self, placement: InMemory) -> tuple[Ints | None, Ints | None]:
+    @_once
+    def _part(self, placement: InMemory) -> tuple[Ints | None, Ints | None]:
         """Return the units that its entries lie in, and each entry's place in them. None means in order."""
         of_rows, members = self._units.of_rows, placement.members
         if of_rows is None or members is None:
@@ -371,7 +429,11 @@ def _by_placement(family: Linearized) -> dict[InMemory, Terms]:
 def _combined(placement: InMemory, terms: Terms, block: slice) -> Floats:
     influences = _influences(placement, [gradient for gradient, _ in terms], block)
     weights = terms[0][1] if len(terms) == 1 else np.hstack([weights for _, weights in terms])
-    return weights * influences if len(influences) == 1 else weights @ influences
+    return _combination(weights, influences)
+
+
+def _combination(weights: Floats, parts: Floats) -> Floats:
+    return weights * parts if len(parts) == 1 else weights @ parts
 
 
 def _influences(placement: InMemory, gradients: list[Gradient], block: slice) -> Floats:
@@ -384,40 +446,12 @@ def _influences(placement: InMemory, gradients: list[Gradient], block: slice) ->
             cell = placement.cells_of(gradient.cells, block)
             table = table[..., cell] if isinstance(cell, slice) else table.take(cell, axis=2)
         out, start = influences[start : start + len(table)], start + len(table)
-        out[:] = table[:, 0]
+        total = table[:, 0]
         for place, column in enumerate(gradient.columns[1:], start=1):
             value, centre = rows.values[column][block], rows.centres.get(column)
-            out += table[:, place] * (value - centre if centre else value)
-    if rows.weight is not None:
-        influences *= rows.weight[block]
+            total = total + table[:, place] * (value - centre if centre else value)
+        np.multiply(total, 1.0 if rows.weight is None else rows.weight[block], out=out)
     return influences
-
-
-def _row_cells(cells: Cells) -> Ints:
-    return _placement(cells).cells_in_order(cells)
-
-
-def _crossed_by_owner(question: Crossed) -> Floats:
-    """Pair each entry here with each entry there that has the same owner."""
-    sides = [
-        (_placement(cells), _row_cells(cells), columns, cells.placement.rows.arms * cells.groups)
-        for cells, columns in (
-            (question.here, question.columns_here),
-            (question.there, question.columns_there),
-        )
-    ]
-    height, width = sides[0][3], sides[1][3]
-    sums = np.zeros((len(question.columns_here), height, len(question.columns_there), width))
-    for block in blocks(len(sides[0][0].layers[0]), _LONG_BLOCK):
-        here, there = ([_entries(*side[:3], layer[block]) for layer in side[0].layers] for side in sides)
-        for (has_a, cell_a, terms_a), (has_b, cell_b, terms_b) in pairs_of(here, there):
-            both = np.flatnonzero(has_a & has_b)
-            pair = cell_a.take(both) * np.intp(width) + cell_b.take(both)
-            for (i, a), (j, b) in pairs_of(
-                enumerate(terms_a.take(both, 1)), enumerate(terms_b.take(both, 1))
-            ):
-                sums[i, :, j] += np.bincount(pair, a * b, height * width).reshape(height, width)
-    return sums.reshape(len(question.columns_here) * height, -1)
 
 
 def _entries(
@@ -434,13 +468,3 @@ def _entries(
         cell.take(layer),
         np.array([np.ones(len(layer)) if term is None else term for term in terms]),
     )
-
-
-def _outcome_moments(rows: Rows[Numbers]) -> OutcomeMoments:
-    if rows.is_binary:
-        return OutcomeMoments.of_events(int(np.count_nonzero(rows.y)) / rows.size())
-    mean, sums = float(rows.y.mean()), np.zeros(3)
-    for block in blocks(rows.size(), BLOCK // 2):
-        deviation = rows.y[block] - mean
-        sums += np.abs(deviation).sum(), deviation @ deviation, (deviation * deviation) @ deviation
-    return OutcomeMoments.of_deviations(mean, *sums.tolist())
