@@ -51,6 +51,11 @@ def dot(a: Floats, b: Floats) -> float:
     return sum(float(a[piece].dot(b[piece])) for piece in blocks(len(a), _MAX_FOR_ONE_THREAD))
 
 
+def combination(weights: Floats, rows: Floats) -> Floats:
+    """Return the matrix product. BLAS is several times slower than a plain product if there is one row."""
+    return weights * rows if len(rows) == 1 else weights @ rows
+
+
 def extent(values: Numbers) -> tuple[float, float]:
     """Return the least and the greatest, or NaN if any is. On a short array `min` is three times slower."""
     return values[values.argmin()], values[values.argmax()]

@@ -13,6 +13,7 @@ from qini.core.arrays import Floats, Ints
 # A union of independent clusters is a cluster too. For large families of statistics they are pooled at
 # random into this many, which leaves a variance unbiased and blurs a standard error by about 1%.
 MAX_POOLS = 5000
+_MAX_DUMMIES = 32  # With up to so many strata, a product with their indicators is the quickest sum.
 ONE_STRATUM = np.zeros(1, np.int64)
 
 # These are the strata that some units meet, and each unit's place among them unless there is just one.
@@ -38,6 +39,9 @@ class UnitSums:
         if places is None:
             sums[0], sums[1] = np.einsum("su->s", totals), np.vecdot(totals, totals)
             return cls(met, sums[:2, None], sums[2:])
+        if len(met) <= _MAX_DUMMIES:
+            dummies = np.eye(len(met)).take(places, axis=0)
+            return cls(met, np.array([(totals @ dummies).T, (squares @ dummies).T]), sums[2:])
         by_stratum = [[np.bincount(places, row, len(met)) for row in power] for power in (totals, squares)]
         return cls(met, np.array(by_stratum, float).transpose(0, 2, 1), sums[2:])
 

@@ -12,7 +12,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from qini.core.arrays import Floats, Ints
+from qini.core.arrays import Floats, Ints, combination
 from qini.core.ranked import Cells, Ranked
 
 
@@ -161,7 +161,7 @@ class Linearized:
         columns = tuple(dict.fromkeys(column for gradient in gradients for column in gradient.columns))
         table = np.zeros((len(self), len(columns), cells.placement.rows.arms, cells.groups))
         for gradient in gradients:
-            combined = self.terms[gradient] @ gradient.table.reshape(len(gradient.table), -1)
+            combined = combination(self.terms[gradient], gradient.table.reshape(len(gradient.table), -1))
             by_column = combined.reshape(len(self), *gradient.table.shape[1:]).swapaxes(0, 1)
             for column, derivatives in zip(gradient.columns, by_column, strict=True):
                 table[:, columns.index(column)] += derivatives

@@ -135,7 +135,7 @@ def _coarsened(rows: Rows[Numbers], order: SortOrder, coarsening: Coarsening) ->
     # Rounding leaves it open on which side of a group's end a share falls, so both sides are kept.
     marks = np.sort(np.outer([1 - 1e-11, 1 + 1e-11], shares * weight), axis=None)
     integrals: dict[str, Floats | float] = dict.fromkeys(coarsening.integrals, 0.0)
-    tallied = rows if rows.owner is None else rows_of(rows.y, rows.weight)
+    tallied = rows_of(rows.y, rows.weight, rows.arm)
     points = [np.zeros((len(tallied.columns), rows.arms, 1))]
     counts: list[Ints] = [np.zeros(1, np.intp)]
     for piece, ends in order.blocks_with_ends(tallied):
@@ -152,6 +152,9 @@ def _coarsened(rows: Rows[Numbers], order: SortOrder, coarsening: Coarsening) ->
     tally, row_counts = Tally(tallied.columns, np.concatenate(points, axis=2)), np.concatenate(counts)
     placement = _in_row_order(rows, order, row_counts, tally.groups)
     placement.note_sums(tally)
+    if rows.owner is None and (others := rows.columns[2:]):  # These are quicker to sum in row order.
+        by_cell = Tally.from_groups(others, np.array([placement.cell_sums(column) for column in others]))
+        tally = Tally(rows.columns, np.concatenate([tally.sums, by_cell.sums]))
     key_sums = placement.shares_of_mean(order.key, weight) if coarsening.sums_keys else None
     groups = Groups(
         order.keys(row_counts[1:] - 1), order.keys(np.zeros(1, np.intp)), row_counts, distinct, key_sums

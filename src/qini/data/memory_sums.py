@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from qini.core.arrays import BLOCK, Floats, Ints, Mask, Numbers, blocks
+from qini.core.arrays import BLOCK, Floats, Ints, Mask, Numbers, blocks, combination
 from qini.core.corrections import OutcomeMoments
 from qini.core.design import MAX_POOLS, ONE_STRATUM, Design, Strata, UnitSizes, UnitSums
 from qini.core.linearized import Gradient, Linearized
@@ -145,7 +145,7 @@ class _Totals:
 
     def of(self, block: slice) -> Floats:
         parts = [part[:, block] for part in self.parts]
-        return _combination(self.weights, parts[0] if len(parts) == 1 else np.concatenate(parts))
+        return combination(self.weights, parts[0] if len(parts) == 1 else np.concatenate(parts))
 
 
 def _once(method: Callable[["MemoryAnswers", _Key], _Answer]) -> Callable[["MemoryAnswers", _Key], _Answer]:
@@ -167,8 +167,8 @@ class MemoryAnswers(Answers):
         self._units, self._rows = units, rows
         self._count = rows if units.of_rows is None else int(units.of_rows.max()) + 1
         self.design = Design(units.sizes, units.of_rows is not None, is_experiment)
-        # Summing a gradient by cluster is slow, so its totals are kept for as long as they will be used.
-        self._uses = Counter(_gradients(questions) if self.design.has_clusters else ())
+        # It is slow to sum a gradient by cluster, or to read a long one out of order, so each is done once.
+        self._uses = Counter(_gradients(questions))
         self._kept: dict[Gradient, Floats] = {}
         self.known: dict[tuple[object, object], Any] = {}
 
@@ -318,13 +318,33 @@ class MemoryAnswers(Answers):
         first, are_unsorted = next(iter(terms)), all(placement.members is None for placement in terms)
         if (by_row or not self.design.has_clusters) and (are_unsorted or (len(terms) == 1 and not in_order)):
             # Each row is a unit, so no more than a block of influences need ever exist.
-            for block in blocks(first.rows.size(), size):
-                parts = (_combined(placement, members, block) for placement, members in terms.items())
+            streams = [self._stream(placement, members, size) for placement, members in terms.items()]
+            for block, *parts in zip(blocks(first.rows.size(), size), *streams, strict=True):
                 yield block if first.members is None else first.members[block], reduce(add, parts)
             return
         found = self._totals(family, in_order)
         for block in blocks(found.parts[0].shape[1], size):
             yield block if found.units is None else found.units[block], found.of(block)
+
+    def _stream(self, placement: InMemory, terms: Terms, size: int) -> Iterator[Floats]:
+        """Yield the influences of its entries in blocks."""
+        is_scattered = placement.members is None and not self.design.has_clusters
+        fresh, kept = list[Gradient](), dict[Gradient, Floats]()
+        for gradient, _ in terms:
+            if (
+                is_scattered
+                and gradient.cells.groups > BLOCK
+                and (self._uses[gradient] > 1 or gradient in self._kept)
+            ):
+                kept[gradient] = self._of_gradient(gradient)
+            else:
+                fresh.append(gradient)
+        weights = np.hstack([dict(terms)[gradient] for gradient in (*fresh, *kept)])
+        for block in blocks(placement.rows.size(), size):
+            influences = _influences(placement, fresh, block)
+            if kept:
+                influences = np.concatenate([influences, *(whole[:, block] for whole in kept.values())])
+            yield combination(weights, influences)
 
     def _totals(self, family: Linearized, in_order: bool = False) -> _Totals:
         terms, whole = _by_placement(family), None
@@ -424,16 +444,6 @@ def _by_placement(family: Linearized) -> dict[InMemory, Terms]:
             gradient, weights = Gradient(gradient.cells, gradient.columns, table), np.eye(len(weights))
         terms[_placement(gradient.cells)].append((gradient, weights))
     return terms
-
-
-def _combined(placement: InMemory, terms: Terms, block: slice) -> Floats:
-    influences = _influences(placement, [gradient for gradient, _ in terms], block)
-    weights = terms[0][1] if len(terms) == 1 else np.hstack([weights for _, weights in terms])
-    return _combination(weights, influences)
-
-
-def _combination(weights: Floats, parts: Floats) -> Floats:
-    return weights * parts if len(parts) == 1 else weights @ parts
 
 
 def _influences(placement: InMemory, gradients: list[Gradient], block: slice) -> Floats:

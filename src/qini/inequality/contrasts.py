@@ -108,16 +108,21 @@ class _Pair:
             and not any(isinstance(side.without_gradient.get(name), Undefined) for side in (self._a, self._b))
             for name in self._a.names
         ]
+        if shown not in ("a", "b"):
+            return shown
         leads = np.append(-self._gaps[is_consistent], self.heights_above(tuned.LORENZ_TAIL))
-        return "neither" if shown in ("a", "b") and _order_of(leads) != shown else shown
+        return shown if _order_of(leads) == shown else "neither"
 
     def heights_above(self, tail: float = 0.0) -> Floats:
         """Return a's curve less b's at the corners of both, where two polygons are furthest apart."""
         first, second = self._a.curve, self._b.curve
         if isinstance(first, Undefined) or isinstance(second, Undefined):
             return np.empty(0)
-        corners = np.append(first[0], second[0]).clip(tail, 1 - tail)
-        return np.interp(corners, *first) - np.interp(corners, *second)
+        ends, gaps = np.array([tail, 1 - tail]), []
+        for sign, (x, y), other in ((1, first, second), (-1, second, first)):
+            inside = slice(*x.searchsorted(ends))
+            gaps.append(sign * (y[inside] - np.interp(x[inside], *other)))
+        return np.concatenate([*gaps, np.interp(ends, *first) - np.interp(ends, *second)])
 
 
 def _order_of(leads_of_a: Floats) -> Dominance:
