@@ -125,6 +125,8 @@ class Units:
         """Yield the totals of these units, which are along the last axis, in parts with their strata."""
         if self.stratum is None:
             yield totals, (ONE_STRATUM, None)
+        elif len(self.sizes) == _FEW_STRATA and totals.size < BLOCK:
+            yield totals, (np.arange(_FEW_STRATA), self.stratum[units])
         elif len(self.sizes) > _FEW_STRATA:
             yield totals, number_values(self.stratum[units])
         else:
