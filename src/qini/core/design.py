@@ -37,7 +37,7 @@ class UnitSums:
         if higher:
             sums[2], sums[3] = np.vecdot(squares, totals), np.vecdot(squares, squares)
         if places is None:
-            sums[0], sums[1] = totals @ np.ones(totals.shape[1]), np.vecdot(totals, totals)
+            sums[0], sums[1] = np.einsum("su->s", totals), np.vecdot(totals, totals)
             return cls(met, sums[:2, None], sums[2:])
         if len(met) <= _MAX_DUMMIES:
             dummies = np.eye(len(met)).take(places, axis=0)
