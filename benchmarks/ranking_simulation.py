@@ -23,7 +23,7 @@ class Design:
     cluster_size: int = 1
 
     def __str__(self):
-        text = f"{self.rows:,} rows, {self.rate:.0%} events" + f" of size sigma {self.amounts:g}" * bool(
+        text = f"{self.rows:,} rows, {100 * self.rate:g}% events" + f" of size sigma {self.amounts:g}" * bool(
             self.amounts
         )
         clusters = f", {self.rows // self.cluster_size} clusters" * (self.cluster_size > 1)

@@ -32,7 +32,7 @@ class Design:
     effect: str = "varied"
 
     def __str__(self):
-        outcome = f"{self.rate:.0%}" + (f" spend, sigma {self.amounts:g}" if self.amounts else "")
+        outcome = f"{100 * self.rate:g}%" + (f" spend, sigma {self.amounts:g}" if self.amounts else "")
         arms = f"{self.treated * 100:.0f}/{100 - self.treated * 100:.0f}"
         extras = {"weighted": self.weighted, f"{self.clusters} clusters": self.clusters}
         extras |= {"chance by score": self.confounded, "predictions": self.predicted, "ignored": self.ignored}
