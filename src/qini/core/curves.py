@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -75,7 +75,10 @@ def half_mean_difference(ranked: Ranked) -> Linearized:
     Ranked by the outcome itself it is half of Gini's mean difference. Over the mean it is a Gini or a
     concentration index: see Lerman and Yitzhaki (1984).
     """
-    return Linearized.of(ranked, *area_gradient(ranked.tally, CUMULATIVE)) * 2
+    value, table = area_gradient(ranked.tally, CUMULATIVE)
+    if ranked.cells.points is None and (by_row := ranked.cells.placement.by_row(table)):
+        return Linearized.of(replace(ranked, cells=by_row[0]), value, by_row[1], ("n",)) * 2
+    return Linearized.of(ranked, value, table) * 2
 
 
 def binning_error(ranked: Ranked) -> float:

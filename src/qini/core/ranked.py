@@ -58,6 +58,10 @@ class Placement(ABC):
     def classes(self) -> tuple[Ints, Floats, Floats]:
         """Return sets of rows that count as alike: the group of each, its weight and its number of rows."""
 
+    def by_row(self, table: Floats) -> "tuple[Cells, Floats] | None":
+        """Return a gradient as one figure for each row's weight, where that takes less memory than this."""
+        return None
+
 
 @dataclass(frozen=True, eq=False)
 class Cells:

@@ -2,8 +2,8 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from functools import cached_property, reduce
+from dataclasses import dataclass, replace
+from functools import cached_property, partial, reduce
 from itertools import combinations, starmap
 from itertools import product as pairs_of
 from operator import add
@@ -68,6 +68,17 @@ class InMemory(Placement):
             ones if weight is None else weight,
             ones,
         )
+
+    def by_row(self, table: Floats) -> tuple[Cells, Floats] | None:
+        """A report holds one for each model, and reads each twice, so this saves time too."""
+        rows = self.rows
+        if self._cell is None or self.members is not None or rows.arm is not None or table.size < rows.size():
+            return None
+        gradient, unweighted = Gradient(Cells(self), rows.columns, table[None]), replace(rows, weight=None)
+        entries, figures = InMemory(unweighted, self.groups, self._cell), np.empty((1, 1, rows.size()))
+        for block in blocks(rows.size()):
+            figures[0, :, block] = _influences(entries, [gradient], block)
+        return Cells(InMemory(rows, rows.size(), None)), figures
 
     def shares_of_mean(self, values: Numbers, whole: float) -> Floats:
         """Return each group's part of the mean of any values, which may be too large to add up first."""
@@ -169,8 +180,8 @@ class MemoryAnswers(Answers):
         self._units, self._rows = units, rows
         self._count = rows if units.of_rows is None else int(units.of_rows.max()) + 1
         self.design = Design(units.sizes, units.of_rows is not None, is_experiment)
-        # It is slow to sum a gradient by cluster, or to read a long one out of order, so each is done once.
-        self._uses = Counter(_gradients(questions))
+        # Summing a gradient by cluster is slow, so its totals are kept for as long as they will be used.
+        self._uses = Counter(_gradients(questions) if self.design.has_clusters else ())
         self._kept: dict[Gradient, Floats] = {}
         self.known: dict[tuple[object, object], Any] = {}
 
@@ -320,46 +331,33 @@ class MemoryAnswers(Answers):
         first, are_unsorted = next(iter(terms)), all(placement.members is None for placement in terms)
         if (by_row or not self.design.has_clusters) and (are_unsorted or (len(terms) == 1 and not in_order)):
             # Each row is a unit, so no more than a block of influences need ever exist.
-            streams = [self._stream(placement, members, size) for placement, members in terms.items()]
-            for block, *parts in zip(blocks(first.rows.size(), size), *streams, strict=True):
+            for block in blocks(first.rows.size(), size):
+                parts = (_combined(placement, members, block) for placement, members in terms.items())
                 yield block if first.members is None else first.members[block], reduce(add, parts)
             return
         found = self._totals(family, in_order)
         for block in blocks(found.parts[0].shape[1], size):
             yield block if found.units is None else found.units[block], found.of(block)
 
-    def _stream(self, placement: InMemory, terms: Terms, size: int) -> Iterator[Floats]:
-        """Yield the influences of its entries in blocks."""
-        is_scattered = placement.members is None and not self.design.has_clusters
-        fresh, kept = list[Gradient](), dict[Gradient, Floats]()
-        for gradient, _ in terms:
-            if (
-                is_scattered
-                and gradient.cells.groups > BLOCK
-                and (self._uses[gradient] > 1 or gradient in self._kept)
-            ):
-                kept[gradient] = self._of_gradient(gradient)
-            else:
-                fresh.append(gradient)
-        weights = np.hstack([dict(terms)[gradient] for gradient in (*fresh, *kept)])
-        for block in blocks(placement.rows.size(), size):
-            influences = _influences(placement, fresh, block)
-            if kept:
-                influences = np.concatenate([influences, *(whole[:, block] for whole in kept.values())])
-            yield combination(weights, influences)
-
     def _totals(self, family: Linearized, in_order: bool = False) -> _Totals:
-        terms, whole = _by_placement(family), None
+        terms = _by_placement(family)
+        first = next(iter(terms))
+        if len(terms) == 1 and (self._part(first)[0] is None or not in_order):
+            return self._totals_of(first, terms[first])
+        whole = np.zeros((len(family), self._count))
         for placement, members in terms.items():
-            parts = [self._of_gradient(gradient) for gradient, _ in members]
-            found = _Totals(self._part(placement)[0], np.hstack([weights for _, weights in members]), parts)
-            if len(terms) == 1 and (found.units is None or not in_order):
-                return found
-            whole = np.zeros((len(family), self._count)) if whole is None else whole
-            for row, part in zip(whole, found.of(slice(None)), strict=True):
-                row[slice(None) if found.units is None else found.units] += part
-        assert whole is not None
+            units = self._part(placement)[0]
+            of_block: Callable[[slice], Floats] = partial(_combined, placement, members)
+            if self.design.has_clusters:
+                of_block = self._totals_of(placement, members).of
+            for block in blocks(self._count if units is None else len(units)):
+                for row, part in zip(whole, of_block(block), strict=True):
+                    row[block if units is None else units[block]] += part
         return _Totals(None, np.eye(len(whole)), [whole])
+
+    def _totals_of(self, placement: InMemory, terms: Terms) -> _Totals:
+        parts = [self._of_gradient(gradient) for gradient, _ in terms]
+        return _Totals(self._part(placement)[0], np.hstack([weights for _, weights in terms]), parts)
 
     def _of_gradient(self, gradient: Gradient) -> Floats:
         """Return its statistics' totals in the units of its placement."""
@@ -446,6 +444,11 @@ def _by_placement(family: Linearized) -> dict[InMemory, Terms]:
             gradient, weights = Gradient(gradient.cells, gradient.columns, table), np.eye(len(weights))
         terms[_placement(gradient.cells)].append((gradient, weights))
     return terms
+
+
+def _combined(placement: InMemory, terms: Terms, block: slice) -> Floats:
+    weights = terms[0][1] if len(terms) == 1 else np.hstack([weights for _, weights in terms])
+    return combination(weights, _influences(placement, [gradient for gradient, _ in terms], block))
 
 
 def _influences(placement: InMemory, gradients: list[Gradient], block: slice) -> Floats:
