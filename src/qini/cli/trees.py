@@ -26,7 +26,7 @@ from qini.uplift.assignment import Request
 
 _AS_FOR_UPLIFT = [
     *("outcome", "treatment", "treated", "control", "cost", "value", "share", "audience"),
-    *("weight", "cluster", "propensity", "mu0", "mu1"),
+    *("weight", "cluster", "propensity", "mu0", "mu1", "positive"),
 ]
 
 
@@ -43,7 +43,6 @@ def _loading() -> Iterator[None]:
 @click.command(params=[param for name in _AS_FOR_UPLIFT for param in uplift.params if param.name == name])
 @column("--feature", "features", multiple=True, help="Something known before treatment. Repeat for each.")
 @column("--category", "categorical", multiple=True, help="A feature whose numbers are codes. Repeat.")
-@option("--positive", metavar="LABEL", help="The good outcome, where there are two with other labels.")
 @option("--model", metavar="FILE", help="Save the model here, for `qini score`.")
 @option("--folds", type=int, default=5, show_default=True, help="For validation: an odd number.")
 @option("--seed", type=int, default=0, show_default=True, help="Of the folds and the trees.")
@@ -68,7 +67,7 @@ def fit(file: File, model: Path | None, **options: Any) -> Result:
 @click.command()
 @option("--model", metavar="FILE", required=True, help="What `qini fit --model` saved.")
 @out_option
-@column("--id", help="Identifies each person.  [default: the row's number]")
+@column("--id")
 @follows_a_decision
 @reads_a_file
 def score(file: File, model: str, out: str, id: str | None, **options: Any) -> None:

@@ -75,6 +75,11 @@ class Cells:
     def groups(self) -> int:
         return self.placement.groups if self.points is None else len(self.points) - 1
 
+    @property
+    def size(self) -> int:
+        """The number of cells."""
+        return self.placement.rows.arms * self.groups
+
     @cached_property
     def merged_group(self) -> Ints:
         """The group here of each of the placement's."""

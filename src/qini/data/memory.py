@@ -46,10 +46,10 @@ class Memory(Backend[Numbers]):
         return list(map(math.fsum, zip(*sums, strict=True)))
 
     def has_two_clusters(self, among: Mask | None = None) -> bool:
-        codes = self.clusters if among is not None else self.units.of_rows
-        assert codes is not None
         if among is None:
             return bool(self.units.sizes.sum() > 1)
+        codes = self.clusters
+        assert codes is not None
         return bool((among & (codes != codes[among.argmax()])).any())
 
     @property
@@ -78,9 +78,8 @@ class Memory(Backend[Numbers]):
             count = int(unit.max()) + 1
             of_unit = np.empty(count, np.intp)
             of_unit[unit] = stratum
-            if not np.array_equal(
-                of_unit.take(unit), stratum
-            ):  # A cluster's name is its own only in a stratum.
+            # A cluster's name is its own only in a stratum.
+            if not np.array_equal(of_unit.take(unit), stratum):
                 pairs, unit = number_values(stratum * count + unit)
                 of_unit = pairs // count
         is_met = np.bincount(stratum[kept], minlength=stratum.max() + 1) > 0

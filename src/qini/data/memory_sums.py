@@ -205,9 +205,8 @@ class MemoryAnswers(Answers):
         size = self._block_size(len(families) * len(families[0])) * min(len(self._units.sizes), _FEW_STRATA)
         walks = [self._walk(family, size, by_row=question.by_row, in_order=True) for family in families]
         units = Units(None, None, self._units.sizes) if question.by_row else self._units
-        sums: dict[
-            int, list[UnitSums]
-        ] = {}  # Sums in the same strata are quicker to add, so parts are kept apart.
+        # Sums in the same strata are quicker to add, so parts are kept apart.
+        sums: dict[int, list[UnitSums]] = {}
         for steps in zip(*walks, strict=True):
             parts = units.by_stratum(steps[0][0], np.array([step[1] for step in steps]))
             for part, (totals, strata) in enumerate(parts):
@@ -228,8 +227,7 @@ class MemoryAnswers(Answers):
         rows = _placement(here).rows
         if rows is not there.placement.rows or rows.owner is not None:
             return self._crossed_by_owner(question)
-        width = rows.arms * there.groups
-        size = rows.arms * here.groups * width
+        width, size = there.size, here.size * there.size
         pair = self._row_cells(here) * np.min_scalar_type(2 * size).type(width) + self._row_cells(there)
         pairs = {
             monomial(rows, pair): pair for pair in pairs_of(question.columns_here, question.columns_there)
@@ -264,7 +262,7 @@ class MemoryAnswers(Answers):
     @_once
     def _sum_pooled(self, question: Pooled) -> Floats:
         placement, pools = _placement(question.cells), min(self._count, MAX_POOLS)
-        rows, size = placement.rows, placement.rows.arms * question.cells.groups
+        rows, size = placement.rows, question.cells.size
         sums = np.zeros(pools * size)
         for block in blocks(rows.size()):
             pool = self._pool[block if rows.owner is None else rows.owner.row_of_entry[block]]
@@ -281,16 +279,16 @@ class MemoryAnswers(Answers):
     def _crossed_by_owner(self, question: Crossed) -> Floats:
         """Pair each entry here with each entry there that has the same owner."""
         sides = [
-            (_placement(cells), self._row_cells(cells), columns, cells.placement.rows.arms * cells.groups)
+            (_placement(cells), self._row_cells(cells), columns)
             for cells, columns in (
                 (question.here, question.columns_here),
                 (question.there, question.columns_there),
             )
         ]
-        height, width = sides[0][3], sides[1][3]
+        height, width = question.here.size, question.there.size
         sums = np.zeros((len(question.columns_here), height, len(question.columns_there), width))
         for block in blocks(len(sides[0][0].layers[0]), _LONG_BLOCK):
-            here, there = ([_entries(*side[:3], layer[block]) for layer in side[0].layers] for side in sides)
+            here, there = ([_entries(*side, layer[block]) for layer in side[0].layers] for side in sides)
             for (has_a, cell_a, terms_a), (has_b, cell_b, terms_b) in pairs_of(here, there):
                 both = np.flatnonzero(has_a & has_b)
                 pair = cell_a.take(both) * np.intp(width) + cell_b.take(both)

@@ -57,9 +57,8 @@ def outcome_of_report(column: Column, positive: object) -> Numbers:
     if value.dtype == bool:
         return value
     if extent(value) == (1, 2) and np.isin(value, (1, 2)).all():
-        return events(
-            column, positive
-        )  # They are more likely codes than counts, and either could be the event.
+        # They are more likely codes than counts, and either could be the event.
+        return events(column, positive)
     return column.amounts()
 
 

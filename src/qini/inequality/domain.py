@@ -235,9 +235,8 @@ class Inference:
             for side in ("top ", "bottom ")
         )
         for fraction, share in top.items():
-            if (
-                float(fraction) * domain.rows < tuned.MIN_ROWS
-            ):  # Then it says nothing of the tail that was missed.
+            # Then it says nothing of the tail that was missed.
+            if float(fraction) * domain.rows < tuned.MIN_ROWS:
                 top[fraction] = share.without_interval()
         entropy = normalized = None
         if statistics.entropy is not None:

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from qini.core.arrays import Floats, dot
-from qini.core.curves import CUMULATIVE, area
 from qini.core.errors import Undefined
 from qini.core.results import Curve, Estimate
 from qini.core.tally import rows_of, tally_rising
@@ -35,7 +34,7 @@ class Classes:
         tally, rising, ends = tally_rising(rows)
         lorenz = Lorenz(tally, rising.y[ends])
         curve = Curve("lorenz", *lorenz.points(), lorenz.incomes)
-        return cls(curve, -2 * area([tally], CUMULATIVE)[0] * tally.x[-1] / lorenz.total)
+        return cls(curve, lorenz.gini())
 
 
 def undefined_table(rows: int, reason: Undefined) -> GroupedReport:

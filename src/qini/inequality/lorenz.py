@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from qini.core.arrays import Floats, Ints, Mask
-from qini.core.curves import CUMULATIVE, area_gradient
+from qini.core.curves import CUMULATIVE, area, area_gradient
 from qini.core.errors import Undefined
 from qini.core.linearized import Linearized
 from qini.core.ranked import Ranked
@@ -34,6 +34,10 @@ class Lorenz:
     def shares_below(self, fractions: Floats) -> Floats:
         """Return the curve's heights. A person who straddles a cut is split."""
         return self.tally.at(fractions)["y"] / self.total
+
+    def gini(self) -> float:
+        """Return twice the area between the curve and the diagonal."""
+        return float(-2 * area(self.tally.blocks(), CUMULATIVE)[0] * self.tally.x[-1] / self.total)
 
     def points(self) -> tuple[Floats, Floats]:
         return self.tally.x / self.tally.x[-1], self.tally["y"] / self.total
@@ -64,8 +68,8 @@ class Lorenz:
         The rows come in classes, each in one `group`, of this total `weight` and number of `rows`.
         """
         whole, count, income = self.tally.x[-1], round(float(rows.sum())), self.incomes[group]
-        mean, (area, gradient) = self.total / whole, area_gradient(self.tally, CUMULATIVE)
-        gini, people = -2 * area / mean, weight / rows / whole
+        mean, (above, gradient) = self.total / whole, area_gradient(self.tally, CUMULATIVE)
+        gini, people = -2 * above / mean, weight / rows / whole
         held = people * income / mean
         rest = (1 - people) * (1 - held)
         if count < 2 or rest.min() < _MIN_REST:

@@ -11,7 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from qini.core.arrays import Floats, Numbers, dot
-from qini.core.curves import CUMULATIVE, area, concentration
+from qini.core.curves import concentration
 from qini.core.errors import Undefined, nan_curve_if_undefined, nan_if_undefined
 from qini.core.results import Curve
 from qini.core.tally import Rows, rows_of, tally_rising
@@ -53,9 +53,8 @@ def gini(
 def lorenz_curve(values: Any, *, weight: Any = None) -> Curve:
     """The share of the total held by each bottom share of people."""
     lorenz = _lorenz(values, weight, keeps_unit=True)
-    tally, total = lorenz.tally, lorenz.total
-    value = max(0.0, -2 * area(tally.blocks(), CUMULATIVE)[0] * tally.x[-1] / total) * (tally.groups > 1)
-    return Curve("lorenz", *_divided(lorenz, total), lorenz.incomes, float(value))
+    value = max(0.0, lorenz.gini()) * (lorenz.tally.groups > 1)
+    return Curve("lorenz", *_divided(lorenz, lorenz.total), lorenz.incomes, value)
 
 
 def generalized_lorenz_curve(values: Any, *, weight: Any = None) -> Curve:

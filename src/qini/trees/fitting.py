@@ -155,9 +155,8 @@ def _validation_scores(forest: UpliftForest, training: Training, folds: Folds) -
     cross_fitted, scores = folds.cross_fit(fit_and_predict), np.empty(len(training))
     final = np.sort(forest.predictor_.of_bins(training.bins, threads))
     for place, fold in enumerate(folds):
-        rank = (
-            rankdata(cross_fitted[fold]) - (place + 0.5) / folds.count
-        )  # Folds interleave, or they would tie.
+        # Folds interleave, or they would tie.
+        rank = rankdata(cross_fitted[fold]) - (place + 0.5) / folds.count
         scores[training.order[fold]] = final[(rank / len(rank) * len(final)).astype(int)]
     return scores
 

@@ -92,9 +92,8 @@ class Grower:
         return np.array([feature.categories is not None for feature in self.features])
 
 
-_Sample = tuple[
-    Bins, Floats, Floats, int, Ints
-]  # It holds `bins`, `y`, `weight`, `first_treated` and `_starts`.
+# It holds `bins`, `y`, `weight`, `first_treated` and `_starts`.
+_Sample = tuple[Bins, Floats, Floats, int, Ints]
 _Rows = NDArray[np.uint32]
 
 

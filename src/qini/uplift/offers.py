@@ -191,9 +191,8 @@ class _Estimates:
         for budget, stop in enumerate(stops.searchsorted(mixed.reach).tolist()):
             rivals = {offer: family[budget] for offer, family in singles.items()}
             used = [offer for offer, share in rules[stop][0].items() if share > 0]
-            if (
-                len(used) == 1 or not rivals
-            ):  # A mix of one offer is that offer's own plan, and cannot differ from it.
+            # A mix of one offer is that offer's own plan, and cannot differ from it.
+            if len(used) == 1 or not rivals:
                 rivals[(used or offers)[0]] = gains[stop]
             best.append(max(rivals.items(), key=lambda rival: rival[1].value))
         single_gains = Linearized.stack([gain for _, gain in best])

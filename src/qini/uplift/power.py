@@ -11,7 +11,7 @@ from qini.core import tuned
 from qini.core.arrays import Floats
 from qini.core.corrections import OutcomeMoments
 from qini.core.errors import InputError
-from qini.core.inference import ALPHA
+from qini.core.inference import ALPHA, Z, bonferroni
 from qini.core.results import Comparison, Result
 from qini.data.options import check_finite, check_number
 from qini.uplift.report import ModelComparison
@@ -94,15 +94,14 @@ def plan(
 
 def with_people_to_settle(comparisons: list[Comparison], rows: int) -> list[ModelComparison]:
     """For each open one, the size at which a true gap as large as that measured would likely be shown."""
-    normal = NormalDist()
-    needed = normal.inv_cdf(1 - ALPHA / 2 / max(len(comparisons), 1)) + normal.inv_cdf(POWER)
+    needed = bonferroni(max(len(comparisons), 1)) + NormalDist().inv_cdf(POWER)
 
     def people(pair: Comparison) -> int | None:
         gap = pair.difference
         if pair.p_value < ALPHA or not gap.se or gap.low is None or gap.high is None:
             return None
         # From the interval, so that a sample too small to trust its standard error asks for more.
-        noise = (gap.high - gap.low) / 2 / normal.inv_cdf(1 - ALPHA / 2)
+        noise = (gap.high - gap.low) / 2 / Z
         if abs(gap.value) < needed * noise * math.sqrt(rows / MAX_PEOPLE):
             return None
         return math.ceil(rows * (needed * noise / gap.value) ** 2)

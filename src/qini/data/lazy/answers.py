@@ -61,7 +61,7 @@ class LazyAnswers(Answers):
                 return self._ask_pairs(question)
             case Pooled(cells, column):
                 names = self._query.by_code(self._cell(cells), [product(_placement(cells).rows, [column])])
-                return lambda: self._query.tallied(*names, _size(cells))[0]
+                return lambda: self._query.tallied(*names, cells.size)[0]
             case Crossed():
                 return self._ask_crossed(question)
             case Outcomes():
@@ -143,12 +143,12 @@ class LazyAnswers(Answers):
         here, there, rows = question.here, question.there, _placement(question.here).rows
         assert rows is there.placement.rows
         terms = [product(rows, (a, b)) for a in question.columns_here for b in question.columns_there]
-        names = self._query.by_code(self._cell(here) * _size(there) + self._cell(there), terms)
+        names = self._query.by_code(self._cell(here) * there.size + self._cell(there), terms)
 
         def read() -> Floats:
-            sums = self._query.tallied(*names, _size(here) * _size(there))
-            by_column = sums.reshape(len(question.columns_here), -1, _size(here), _size(there))
-            return by_column.swapaxes(1, 2).reshape(len(question.columns_here) * _size(here), -1)
+            sums = self._query.tallied(*names, here.size * there.size)
+            by_column = sums.reshape(len(question.columns_here), -1, here.size, there.size)
+            return by_column.swapaxes(1, 2).reshape(len(question.columns_here) * here.size, -1)
 
         return read
 
@@ -175,10 +175,6 @@ class LazyAnswers(Answers):
 def _placement(cells: Cells) -> InEngine:
     assert isinstance(cells.placement, InEngine)
     return cells.placement
-
-
-def _size(cells: Cells) -> int:
-    return cells.placement.rows.arms * cells.groups
 
 
 def _by_slot(family: Linearized) -> list[tuple[InEngine, str, Floats]]:
